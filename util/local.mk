@@ -1,0 +1,6 @@
+noinst_LTLIBRARIES += util/libutil.la
+util_libutil_la_SOURCES = \
+	util/base.h \
+	util/error.c util/error.h \
+	util/list.h \
+	util/table.c util/table.h

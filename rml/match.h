@@ -8,17 +8,30 @@
 
 #include "rml/name.h"
 #include "util/list.h"
+#include "util/table.h"
 
 struct match_shape;
-struct match_bucket;
-struct match_link;
+
+/* A place in a bucket: the ring of receives or messages that have one key in one shape's table. */
+struct match_place {
+    struct table_entry entry; /* only the first of a bucket is in the table */
+    bool is_first;
+    struct match_shape *shape;
+    struct list in_bucket;
+};
+
+/* A message has one link for each shape that has indexed it. */
+struct match_link {
+    struct match_place place;
+    struct match_message *message;
+    struct match_link *next;
+};
 
 /* Part of a receive. The caller sets `pattern`, and leaves the rest to the engine. */
 struct match_receive {
     bugle_match_t pattern;
     uint64_t order;
-    struct match_bucket *bucket;
-    struct list in_bucket;
+    struct match_place place;
 };
 
 /* Part of a message. The caller sets the first three, and leaves the rest to the engine. */
@@ -28,6 +41,12 @@ struct match_message {
     uint64_t arrival; /* rises with each message */
     struct list in_order;
     struct match_link *links;
+    struct match_link own_link; /* so that the first shape to index it allocates nothing */
+};
+
+struct match_shapes {
+    struct list list; /* the most recently used first */
+    size_t count;
 };
 
 struct matcher {
@@ -35,9 +54,11 @@ struct matcher {
      * receive costs no hashing. */
     struct match_receive *newest;
     uint64_t posted;
-    struct list receive_shapes;
+    struct match_shapes receive_shapes; /* those that hold receives */
+    struct match_shapes idle_shapes;    /* those that did, and may again */
     struct list messages;
-    struct list message_shapes;
+    struct list *last_returned; /* where the last message to come out of order went */
+    struct match_shapes message_shapes;
 };
 
 static inline bool match_accepts(const bugle_match_t *pattern, bugle_name_t from, uint64_t tag)

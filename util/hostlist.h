@@ -7,6 +7,9 @@
 
 enum { HOST_SLOTS_AUTO = 0 }; /* the host's core count decides */
 
+/* A host that is listed again counts again towards MAX_HOSTS. */
+enum { MAX_HOSTS = 1 << 20, MAX_HOST_SLOTS = 1 << 20 };
+
 struct host {
     char *name; /* in lower case; an IPv6 address has no brackets */
     char *user; /* to log in as, or NULL */

@@ -17,6 +17,11 @@
 
 enum { MAX_LINE_BYTES = 16 * MIB };
 
+struct line {
+    char *text;
+    size_t length, capacity;
+};
+
 struct known_host {
     struct host host;
     UT_hash_handle hh;
@@ -69,7 +74,7 @@ static int add_host(struct gathering *gathering, const char *name)
     known->host = (struct host){.name = strdup(name), .slots = gathering->entry->slots};
     if (known->host.name)
         HASH_ADD_KEYPTR(hh, gathering->known, known->host.name, (unsigned)strlen(name), known);
-    if (known->hh.tbl)
+    if (known->host.name && known->hh.tbl) /* uthash clears it when memory runs out */
         return learn_user(&known->host, gathering->entry->user);
     host_clear(&known->host);
     free(known);
@@ -131,22 +136,39 @@ int hostlist_parse(struct hostlist *list, const char *text)
     return finish(&gathering, list, error);
 }
 
-/* Ends at LF, CR LF or CR. Unlike getline, it gives up early on a file that is not text. */
-static int read_line(FILE *file, char *line)
+static int add_to_line(struct line *line, int byte)
 {
-    size_t length = 0;
+    if (line->length == MAX_LINE_BYTES)
+        return fail(BUGLE_ETOOBIG, "the line passes the limit of %d bytes", MAX_LINE_BYTES);
+    if (line->length == line->capacity) {
+        size_t capacity = MAX(line->capacity * 2, KIB);
+        char *text = realloc(line->text, capacity);
+        if (!text)
+            return fail_memory();
+        line->text = text;
+        line->capacity = capacity;
+    }
+    line->text[line->length++] = (char)byte;
+    return 0;
+}
+
+/* Ends at LF, CR LF or CR. Unlike getline, it gives up early on a file that is not text. */
+static int read_line(FILE *file, struct line *line)
+{
+    line->length = 0;
     int byte;
-    while ((byte = getc_unlocked(file)) != EOF && byte != '\n' && byte != '\r') {
+    while ((byte = getc(file)) != EOF && byte != '\n' && byte != '\r') {
         if (byte == '\0')
             return fail(BUGLE_EINVAL, "a NUL byte: save the file as ASCII or UTF-8 text");
-        if (length == MAX_LINE_BYTES)
-            return fail(BUGLE_ETOOBIG, "the line is longer than %d bytes", MAX_LINE_BYTES);
-        line[length++] = (char)byte;
+        int error = add_to_line(line, byte);
+        if (error)
+            return error;
     }
-    line[length] = '\0';
-    if (byte == '\r' && (byte = getc_unlocked(file)) != '\n')
+    if (byte == '\r' && (byte = getc(file)) != '\n')
         ungetc(byte, file);
-    return ferror(file) ? fail(BUGLE_ESYSTEM, "cannot read the host file: %m") : 0;
+    if (ferror(file))
+        return fail(BUGLE_ESYSTEM, "cannot read the host file: %m");
+    return add_to_line(line, '\0');
 }
 
 /* Any line may have one, where files from Windows were joined. */
@@ -158,18 +180,16 @@ static char *skip_byte_order_mark(char *line)
 
 static int gather_file(struct gathering *gathering, FILE *file, const char *path)
 {
-    char *line = malloc(MAX_LINE_BYTES + 1); /* only the pages that are used cost anything */
-    if (!line)
-        return fail_memory();
+    struct line line = {0};
     int error = 0;
     size_t number = 0;
     while (!error && !feof(file)) {
         number++;
-        error = read_line(file, line);
+        error = read_line(file, &line);
         if (!error)
-            error = hostline_parse(skip_byte_order_mark(line), gather_entry, gathering);
+            error = hostline_parse(skip_byte_order_mark(line.text), gather_entry, gathering);
     }
-    free(line);
+    free(line.text);
     if (error)
         return fail(error, "%s:%zu: %s", path, number, bugle_last_error());
     return gathering->known ? 0 : fail(BUGLE_EINVAL, "%s: the host file lists no hosts", path);

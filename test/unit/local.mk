@@ -1,0 +1,47 @@
+# Each test is one file, which automake finds by the program's name.
+UNIT_TESTS = \
+	test/unit/buffer \
+	test/unit/hostlist \
+	test/unit/match \
+	test/unit/match_cost \
+	test/unit/table \
+	test/unit/wire
+check_PROGRAMS += $(UNIT_TESTS)
+TESTS += $(UNIT_TESTS)
+EXTRA_DIST += test/unit/memory.h test/unit/random.h test/unit/unit.h
+
+UNIT_CFLAGS = $(BASE_CFLAGS) $(CMOCKA_CFLAGS)
+UNIT_LIBS = rml/librml.la util/libutil.la $(CMOCKA_LIBS)
+# For the tests that include memory.h.
+WRAP_MEMORY = -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=strdup
+
+test_unit_buffer_CFLAGS = $(UNIT_CFLAGS)
+test_unit_buffer_LDADD = $(UNIT_LIBS)
+test_unit_buffer_LDFLAGS = $(WRAP_MEMORY)
+
+test_unit_hostlist_CFLAGS = $(UNIT_CFLAGS)
+test_unit_hostlist_LDADD = $(UNIT_LIBS)
+test_unit_hostlist_LDFLAGS = $(WRAP_MEMORY)
+
+test_unit_match_CFLAGS = $(UNIT_CFLAGS)
+test_unit_match_LDADD = $(UNIT_LIBS)
+test_unit_match_LDFLAGS = $(WRAP_MEMORY)
+
+test_unit_match_cost_CFLAGS = $(UNIT_CFLAGS)
+test_unit_match_cost_LDADD = test/unit/libcounted.la $(UNIT_LIBS)
+test_unit_match_cost_LDFLAGS = $(WRAP_MEMORY)
+
+test_unit_table_CFLAGS = $(UNIT_CFLAGS)
+test_unit_table_LDADD = $(UNIT_LIBS)
+test_unit_table_LDFLAGS = $(WRAP_MEMORY)
+
+test_unit_wire_CFLAGS = $(UNIT_CFLAGS)
+test_unit_wire_LDADD = $(UNIT_LIBS)
+test_unit_wire_LDFLAGS = $(WRAP_MEMORY)
+
+# A matcher that reports each basic block that it runs, for match_cost.
+check_LTLIBRARIES = test/unit/libcounted.la
+test_unit_libcounted_la_SOURCES = rml/match.c util/table.c
+test_unit_libcounted_la_CFLAGS = $(BASE_CFLAGS) -fsanitize-coverage=trace-pc
+
+include test/fuzz/local.mk

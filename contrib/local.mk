@@ -1,0 +1,10 @@
+EXTRA_DIST += contrib/cluster contrib/cluster-ssh contrib/setup
+
+# contrib/bench/run builds the peers' programs, so that "make" needs none of their libraries.
+EXTRA_DIST += \
+	contrib/bench/prrte.c \
+	contrib/bench/report.awk \
+	contrib/bench/run \
+	contrib/bench/trial \
+	contrib/bench/zeromq.c
+CLEANFILES += contrib/bench/prrte.so contrib/bench/samples contrib/bench/zeromq

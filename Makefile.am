@@ -1,5 +1,6 @@
 # One non-recursive build. Each folder lists its own files in a local.mk.
 
+ACLOCAL_AMFLAGS = -I build-aux
 AM_CPPFLAGS = -D_GNU_SOURCE -I$(top_srcdir) -I$(top_srcdir)/include
 # Tests are built with BASE_CFLAGS, and everything else with AM_CFLAGS.
 BASE_CFLAGS = -std=c17 -pthread -Wall -Wextra -fno-semantic-interposition

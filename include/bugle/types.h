@@ -18,7 +18,8 @@ typedef struct {
 } bugle_name_t;
 
 /* In a match: any sender. */
-extern const bugle_name_t BUGLE_ANY;
+extern const bugle_name_t bugle_any;
+#define BUGLE_ANY bugle_any
 /* In a match, {job, BUGLE_ANY_RANK} is any sender of that job. */
 #define BUGLE_ANY_RANK UINT32_MAX
 /* In a send, {job, BUGLE_ALL_RANKS} broadcasts to every rank of that job. */

@@ -12,7 +12,7 @@ EXTRA_DIST += test/fuzz/fuzz.h test/fuzz/hostlist.dict
 
 FUZZ_SECONDS ?= 5
 FUZZ_CFLAGS = $(BASE_CFLAGS) -fsanitize=fuzzer
-FUZZ_LIBS = rml/librml.la util/libutil.la
+FUZZ_LIBS = util/libprogram.la rml/librml.la util/libutil.la
 
 test_fuzz_buffer_CFLAGS = $(FUZZ_CFLAGS)
 test_fuzz_buffer_LDADD = $(FUZZ_LIBS)

@@ -11,7 +11,7 @@ TESTS += $(UNIT_TESTS)
 EXTRA_DIST += test/unit/memory.h test/unit/random.h test/unit/unit.h
 
 UNIT_CFLAGS = $(BASE_CFLAGS) $(CMOCKA_CFLAGS)
-UNIT_LIBS = rml/librml.la util/libutil.la $(CMOCKA_LIBS)
+UNIT_LIBS = util/libprogram.la rml/librml.la util/libutil.la $(CMOCKA_LIBS)
 # For the tests that include memory.h.
 WRAP_MEMORY = -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=strdup
 

@@ -1,0 +1,23 @@
+/* The root's directory of jobs: it numbers and places them, and sees each one to its end.
+ *
+ * A job has exited when its processes are gone from every daemon; its name is then free. It has
+ * ended when all that they sent is acknowledged too. Its outcome is kept while its owner lives. */
+#ifndef RML_NODE_DIRECTORY_H
+#define RML_NODE_DIRECTORY_H
+
+#include "rml/node/message.h"
+
+struct directory *directory_create(void);
+void directory_destroy(struct directory *directory);
+
+/* A client has ended: its requests are dropped, and the jobs that it owns are ended. */
+void directory_forget(struct node *node, bugle_name_t client);
+/* Some daemon may have been lost. */
+void directory_tree_changed(struct node *node);
+
+message_handler directory_take_cancel, directory_take_submit, directory_take_signal,
+    directory_take_wait, directory_take_list, directory_take_find, directory_take_describe,
+    directory_take_publish, directory_take_unpublish, directory_take_lookup, directory_take_locate,
+    directory_take_enrol, directory_take_failure, directory_take_progress;
+
+#endif

@@ -1,0 +1,316 @@
+#include "rml/node/members.h"
+
+#include <uthash.h>
+
+#include "util/error.h"
+
+enum {
+    /* The root waits longer than a daemon that is cut off, whose ranks are thus dead by then. */
+    GRACE_MARGIN_MS = 2000,
+    KNOCK_REFUSED_MS = 150,
+    KNOCK_OTHERWISE_MS = 1000,
+    REFUSALS_TO_BE_LOST = 3,
+    SELECTION_WIRE_BYTES = 9
+};
+
+struct member {
+    UT_hash_handle hh; /* by host */
+    uint32_t daemon, pid, slots;
+    char *host, *addresses; /* NULL until it has joined */
+    enum member_state state;
+
+    /* As its parent last reported. */
+    uint32_t parent;
+    uint64_t attempt;
+    bool linked;
+
+    bool reachable;
+    uint64_t suspect_since_ms, knock_at_ms;
+    unsigned refusals;
+};
+
+struct members {
+    struct member **all;
+    uint32_t count, suspects;
+    struct member *by_host;
+    bool changed, tree_changed;
+};
+
+struct members *members_create(void)
+{
+    return NEW(struct members);
+}
+
+void members_destroy(struct members *members)
+{
+    if (!members)
+        return;
+    HASH_CLEAR(hh, members->by_host);
+    for (uint32_t i = 0; i < members->count; i++) {
+        free(members->all[i]->host);
+        free(members->all[i]->addresses);
+        free(members->all[i]);
+    }
+    free(members->all);
+    free(members);
+}
+
+static struct member *member_of(const struct node *node, uint32_t daemon)
+{
+    struct members *members = node->members;
+    if (daemon >= members->count)
+        members->all = must(reallocarray(members->all, daemon + 1, sizeof(struct member *)));
+    for (; members->count <= daemon; members->count++) {
+        struct member *member = members->all[members->count] = NEW(struct member);
+        member->daemon = members->count;
+        member->parent = member->daemon ? preferred_parent(member->daemon, node->config.radix) : 0;
+        members->tree_changed = true;
+    }
+    return members->all[daemon];
+}
+
+const char *members_host(const struct node *node, uint32_t daemon)
+{
+    const char *host = daemon < node->members->count ? node->members->all[daemon]->host : NULL;
+    return host ? host : "a host that has not joined";
+}
+
+/* ---- Reports ---- */
+
+void members_join(struct node *node)
+{
+    struct writer body = {0};
+    write_string(&body, node->config.host);
+    write_string(&body, node->config.addresses);
+    write_u32(&body, node->config.pid);
+    write_u32(&body, node->config.slots);
+    message_send(node, ROOT_DAEMON, CONTROL_JOIN, &body);
+}
+
+void members_take_join(struct node *node, struct message *message, struct reader *body)
+{
+    const char *host = read_string(body), *addresses = read_string(body);
+    uint32_t pid = read_u32(body), slots = read_u32(body);
+    struct member *member = member_of(node, message->daemon);
+    if (body->failed || member->host)
+        return;
+    member->host = text_copy(host);
+    member->addresses = text_copy(addresses);
+    member->pid = pid;
+    member->slots = slots;
+    struct member *replaced;
+    HASH_REPLACE_STR(node->members->by_host, host, member, replaced);
+    node->members->changed = true;
+    message_send(node, message->daemon, CONTROL_WELCOME, NULL);
+}
+
+void members_take_welcome(struct node *node, struct message *message UNUSED,
+                          struct reader *body UNUSED)
+{
+    node->io->joined(node->host);
+}
+
+/* The parent reports, not the child, because the root has no route to the child until it knows. */
+void members_report_link(struct node *node, uint32_t child, uint64_t attempt, bool up)
+{
+    if (node->ending)
+        return;
+    struct writer body = {0};
+    write_u32(&body, child);
+    write_u64(&body, attempt);
+    write_u32(&body, up);
+    message_send(node, ROOT_DAEMON, CONTROL_LINK, &body);
+}
+
+void members_take_link(struct node *node, struct message *message, struct reader *body)
+{
+    uint32_t child = read_u32(body);
+    uint64_t attempt = read_u64(body);
+    bool up = read_u32(body);
+    body->failed |= child >= MAX_DAEMONS || child <= message->daemon;
+    if (body->failed)
+        return;
+    struct member *member = member_of(node, child);
+    if (attempt < member->attempt || member->state == MEMBER_LOST)
+        return;
+    /* Even a link back to the same parent is published, since that has every stream try again. */
+    node->members->tree_changed |= up && (member->attempt || member->parent != message->daemon);
+    node->members->changed = true;
+    member->attempt = attempt;
+    member->parent = message->daemon;
+    member->linked = up;
+}
+
+/* ---- Judging ---- */
+
+static void publish_tree(struct node *node)
+{
+    const struct members *members = node->members;
+    struct tree tree = {.radix = node->config.radix,
+                        .epoch = node->tree.epoch + 1,
+                        .size = members->count,
+                        .daemons = NEW_ARRAY(uint32_t, members->count),
+                        .parents = NEW_ARRAY(uint32_t, members->count)};
+    for (uint32_t daemon = 1; daemon < members->count; daemon++) {
+        const struct member *member = members->all[daemon];
+        uint32_t parent = member->state == MEMBER_LOST ? NO_DAEMON : member->parent;
+        if (parent != preferred_parent(daemon, tree.radix)) {
+            tree.daemons[tree.exceptions] = daemon;
+            tree.parents[tree.exceptions++] = parent;
+        }
+    }
+    tree_clear(&node->tree);
+    node->tree = tree;
+    node_tree_changed(node);
+}
+
+static void judge(struct node *node, struct member *member)
+{
+    member->reachable =
+        member->daemon == ROOT_DAEMON || (member->state != MEMBER_LOST && member->linked &&
+                                          node->members->all[member->parent]->reachable);
+    if (member->state == MEMBER_LOST || !member->host)
+        return;
+    if (!member->reachable && member->state != MEMBER_SUSPECT) {
+        member->suspect_since_ms = member->knock_at_ms = node->now_ms;
+        member->refusals = 0;
+    }
+    member->state = member->reachable ? MEMBER_UP : MEMBER_SUSPECT;
+    node->members->suspects += !member->reachable;
+}
+
+bool members_flush(struct node *node)
+{
+    struct members *members = node->members;
+    if (!members || (!members->changed && !members->tree_changed))
+        return false;
+    bool publish = members->tree_changed;
+    members->changed = members->tree_changed = false;
+    members->suspects = 0;
+    for (uint32_t i = 0; i < members->count; i++)
+        judge(node, members->all[i]);
+    if (publish)
+        publish_tree(node);
+    return true;
+}
+
+bool members_have_suspects(const struct members *members)
+{
+    return members && members->suspects;
+}
+
+static void declare_lost(struct node *node, struct member *member, const char *why)
+{
+    node_warn(node, "%s (daemon %u) is lost: %s", member->host, member->daemon, why);
+    member->state = MEMBER_LOST;
+    node->members->tree_changed = true;
+}
+
+void members_tick(struct node *node)
+{
+    for (uint32_t i = 0; members_have_suspects(node->members) && i < node->members->count; i++) {
+        struct member *member = node->members->all[i];
+        if (member->state != MEMBER_SUSPECT || node->ending)
+            continue;
+        if (node->now_ms - member->suspect_since_ms > node->config.grace_ms + GRACE_MARGIN_MS) {
+            declare_lost(node, member, "it was out of reach for the whole grace");
+        } else if (node->now_ms >= member->knock_at_ms) {
+            member->knock_at_ms = UINT64_MAX;
+            node->io->knock(node->host, i, member->addresses);
+        }
+    }
+}
+
+void node_knocked(struct node *node, uint32_t daemon, bool refused)
+{
+    struct member *member = member_of(node, daemon);
+    if (member->state != MEMBER_SUSPECT || node->ending)
+        return;
+    member->refusals = refused ? member->refusals + 1 : 0;
+    member->knock_at_ms = node->now_ms + (refused ? KNOCK_REFUSED_MS : KNOCK_OTHERWISE_MS);
+    if (member->refusals >= REFUSALS_TO_BE_LOST)
+        declare_lost(node, member, "its daemon has died");
+}
+
+/* ---- Requests ---- */
+
+static bool is_short_for(const char *name, const char *full)
+{
+    size_t length = strlen(name);
+    return !strchr(name, '.') && strncmp(name, full, length) == 0 && full[length] == '.';
+}
+
+static const struct member *find_host(const struct members *members, const char *name,
+                                      uint32_t asker)
+{
+    const struct member *member;
+    HASH_FIND_STR(members->by_host, name, member);
+    if (member)
+        return member;
+    if (strcmp(name, "localhost") == 0 && asker < members->count)
+        return members->all[asker];
+    for (const struct member *other = members->by_host; other; other = other->hh.next)
+        if (is_short_for(name, other->host) || is_short_for(other->host, name)) {
+            if (member)
+                return NULL;
+            member = other;
+        }
+    return member;
+}
+
+static struct host_slots *select_all(const struct members *members, size_t *count)
+{
+    struct host_slots *hosts = NEW_ARRAY(struct host_slots, members->count);
+    for (uint32_t i = 0; i < members->count; i++)
+        if (members->all[i]->state == MEMBER_UP && members->all[i]->slots)
+            hosts[(*count)++] = (struct host_slots){i, members->all[i]->slots};
+    return hosts;
+}
+
+struct host_slots *members_select(const struct node *node, struct reader *hosts, uint32_t asker,
+                                  size_t *count)
+{
+    uint32_t listed = read_count(hosts, SELECTION_WIRE_BYTES);
+    *count = 0;
+    if (!listed)
+        return select_all(node->members, count);
+    struct host_slots *chosen = NEW_ARRAY(struct host_slots, listed);
+    for (; *count < listed; ++*count) {
+        const char *name = read_string(hosts);
+        uint32_t slots = read_u32(hosts);
+        const struct member *member = find_host(node->members, name, asker);
+        if (!member || !member->host || member->state == MEMBER_LOST) {
+            error_describe("%s is %s (bugle status lists the hosts)", name,
+                           member ? "lost" : "not a host of this instance");
+            free(chosen);
+            return NULL;
+        }
+        chosen[*count] = (struct host_slots){member->daemon, slots ? slots : MAX(member->slots, 1)};
+    }
+    return chosen;
+}
+
+void members_take_status(struct node *node, struct message *message, struct reader *body UNUSED)
+{
+    struct writer result = {0};
+    members_flush(node);
+    for (uint32_t i = 0; i < node->members->count; i++) {
+        const struct member *member = node->members->all[i];
+        if (!member->host)
+            continue;
+        write_u32(&result, member->daemon);
+        write_u32(&result, member->state);
+        write_u32(&result, i == ROOT_DAEMON ? NO_DAEMON : member->parent);
+        write_u32(&result, member->pid);
+        write_u32(&result, member->slots);
+        write_string(&result, member->host);
+        write_string(&result, member->addresses);
+    }
+    message_reply(node, message, &result);
+}
+
+void members_take_stop(struct node *node, struct message *message UNUSED,
+                       struct reader *body UNUSED)
+{
+    node_stop(node);
+}

@@ -1,0 +1,29 @@
+/* The root's roll of daemons: who is up, who hangs where, and who is lost. */
+#ifndef RML_NODE_MEMBERS_H
+#define RML_NODE_MEMBERS_H
+
+#include "rml/layout.h"
+#include "rml/node/message.h"
+
+struct members *members_create(void);
+void members_destroy(struct members *members);
+
+/* On any daemon: tell the root of this daemon, or of a link to a child. */
+void members_join(struct node *node);
+void members_report_link(struct node *node, uint32_t child, uint64_t attempt, bool up);
+
+/* Publishes the tree if reports have changed it. Returns whether there were any. */
+bool members_flush(struct node *node);
+void members_tick(struct node *node);
+bool members_have_suspects(const struct members *members);
+
+const char *members_host(const struct node *node, uint32_t daemon);
+/* Reads a list of host names and slots, where an empty list is every host that is up, and no slots
+ * are the host's own. Returns an array to free(), or fails with NULL. */
+struct host_slots *members_select(const struct node *node, struct reader *hosts, uint32_t asker,
+                                  size_t *count);
+
+message_handler members_take_join, members_take_link, members_take_welcome, members_take_status,
+    members_take_stop;
+
+#endif

@@ -1,0 +1,266 @@
+#include "rml/node/message.h"
+
+#include "rml/node/directory.h"
+#include "rml/node/exits.h"
+#include "rml/node/fence.h"
+#include "rml/node/inflow.h"
+#include "rml/node/job.h"
+#include "rml/node/members.h"
+#include "rml/node/outflow.h"
+#include "rml/node/store.h"
+#include "util/error.h"
+
+static message_handler take_forwarded, take_sender_gone;
+
+enum { FROM_CLIENT = 1, FROM_DAEMON = 2, FROM_ROOT = 4, AT_ROOT = 8 };
+
+static const struct {
+    message_handler *handle;
+    unsigned rules;
+} kinds[CONTROL_KINDS] = {
+    [REQUEST_PING] = {jobs_take_ping, FROM_CLIENT},
+    [REQUEST_FENCE] = {fence_take_request, FROM_CLIENT},
+    [REQUEST_GET] = {store_take_get, FROM_CLIENT},
+    [REQUEST_KEYS] = {store_take_keys, FROM_CLIENT},
+    [REQUEST_ASSIGNMENT] = {job_take_assignment, FROM_CLIENT},
+    [REQUEST_RANK_EXITED] = {job_take_rank_exited, FROM_CLIENT},
+
+    [REQUEST_CANCEL] = {directory_take_cancel, FROM_CLIENT | AT_ROOT},
+    [REQUEST_STATUS] = {members_take_status, FROM_CLIENT | AT_ROOT},
+    [REQUEST_STOP] = {members_take_stop, FROM_CLIENT | AT_ROOT},
+    [REQUEST_SUBMIT] = {directory_take_submit, FROM_CLIENT | AT_ROOT},
+    [REQUEST_SIGNAL] = {directory_take_signal, FROM_CLIENT | AT_ROOT},
+    [REQUEST_WAIT] = {directory_take_wait, FROM_CLIENT | AT_ROOT},
+    [REQUEST_LIST] = {directory_take_list, FROM_CLIENT | AT_ROOT},
+    [REQUEST_FIND] = {directory_take_find, FROM_CLIENT | AT_ROOT},
+    [REQUEST_DESCRIBE] = {directory_take_describe, FROM_CLIENT | AT_ROOT},
+    [REQUEST_PUBLISH] = {directory_take_publish, FROM_CLIENT | AT_ROOT},
+    [REQUEST_UNPUBLISH] = {directory_take_unpublish, FROM_CLIENT | AT_ROOT},
+    [REQUEST_LOOKUP] = {directory_take_lookup, FROM_CLIENT | AT_ROOT},
+
+    [CONTROL_FORWARDED] = {take_forwarded, FROM_DAEMON},
+    [CONTROL_WATCH] = {exits_take_watch, FROM_DAEMON},
+    [CONTROL_GONE] = {exits_take_gone, FROM_DAEMON},
+    [CONTROL_VOID] = {endpoint_take_void, FROM_DAEMON},
+    [CONTROL_FENCE_PART] = {fence_take_part, FROM_DAEMON},
+    [CONTROL_FENCE_RESULT] = {fence_take_result, FROM_DAEMON},
+
+    [CONTROL_JOIN] = {members_take_join, FROM_DAEMON | AT_ROOT},
+    [CONTROL_LINK] = {members_take_link, FROM_DAEMON | AT_ROOT},
+    [CONTROL_LOCATE] = {directory_take_locate, FROM_DAEMON | AT_ROOT},
+    [CONTROL_ENROL] = {directory_take_enrol, FROM_DAEMON | AT_ROOT},
+    [CONTROL_FAILURE] = {directory_take_failure, FROM_DAEMON | AT_ROOT},
+    [CONTROL_JOB_EXITED] = {directory_take_progress, FROM_DAEMON | AT_ROOT},
+    [CONTROL_JOB_DRAINED] = {directory_take_progress, FROM_DAEMON | AT_ROOT},
+
+    [CONTROL_WELCOME] = {members_take_welcome, FROM_ROOT},
+    [CONTROL_LOCATED] = {jobs_take_located, FROM_ROOT},
+    [CONTROL_LAUNCH] = {job_take_launch, FROM_ROOT},
+    [CONTROL_SIGNAL] = {job_take_signal, FROM_ROOT},
+    [CONTROL_JOB_END] = {job_take_end, FROM_ROOT},
+
+    [CONTROL_SENDER_GONE] = {take_sender_gone, FROM_DAEMON},
+};
+
+static struct message *message_create(bugle_name_t from, uint32_t daemon, uint64_t kind)
+{
+    struct message *message = NEW(struct message);
+    *message = (struct message){.from = from, .daemon = daemon, .kind = kind};
+    return message;
+}
+
+void message_destroy(struct message *message)
+{
+    if (!message)
+        return;
+    list_remove(&message->place);
+    writer_free(&message->body);
+    free(message);
+}
+
+static void post(struct node *node, struct message *message)
+{
+    if (message->body.failed)
+        out_of_memory();
+    list_append(&node->inbox, &message->place);
+}
+
+void messages_replay(struct node *node, struct list *parked)
+{
+    /* They are older than anything in the inbox. */
+    struct list *place = &node->inbox;
+    for (struct message *message; (message = LIST_TAKE(parked, struct message, place));) {
+        list_insert_after(place, &message->place);
+        place = &message->place;
+    }
+}
+
+void messages_discard(struct list *parked)
+{
+    for (struct message *message; (message = LIST_TAKE(parked, struct message, place));)
+        message_destroy(message);
+}
+
+/* ---- Sending ---- */
+
+void message_send_to(struct node *node, bugle_name_t to, uint32_t daemon, enum control kind,
+                     const struct writer *body)
+{
+    if (body->failed)
+        out_of_memory();
+    if (name_equal(to, node->self->name)) {
+        struct message *message = message_create(to, daemon, kind);
+        write_raw(&message->body, body->bytes, body->length);
+        post(node, message);
+        return;
+    }
+    struct outflow *flow = outflow_open(node->self, to, daemon);
+    size_t done = 0;
+    do {
+        uint8_t record[RECORD_MAX_BYTES];
+        struct fragment fragment = fragment_at(kind, 0, body->length, done);
+        uint8_t *payload = fragment_store_head(record, &fragment);
+        if (fragment.length)
+            memcpy(payload, body->bytes + done, fragment.length);
+        outflow_append(flow, record, (size_t)(payload - record) + fragment.length);
+        done += fragment.length;
+    } while (done < body->length);
+}
+
+void message_send(struct node *node, uint32_t daemon, enum control kind, struct writer *body)
+{
+    struct writer empty = {0};
+    body = body ? body : &empty;
+    message_send_to(node, daemon_name(daemon), daemon, kind, body);
+    writer_free(body);
+}
+
+static void answer(struct node *node, const struct message *request, int error, const void *bytes,
+                   size_t length)
+{
+    struct writer body = {0};
+    write_u64(&body, request->request);
+    write_int(&body, error);
+    write_raw(&body, bytes, length);
+    message_send_to(node, request->from, request->daemon, CONTROL_REPLY, &body);
+    writer_free(&body);
+}
+
+void message_reply(struct node *node, const struct message *request, struct writer *result)
+{
+    struct writer empty = {0};
+    result = result ? result : &empty;
+    if (result->failed)
+        out_of_memory();
+    answer(node, request, 0, result->bytes, result->length);
+    writer_free(result);
+}
+
+void message_refuse(struct node *node, const struct message *request, int error)
+{
+    answer(node, request, error, bugle_last_error(), strlen(bugle_last_error()) + 1);
+}
+
+void message_forward(struct node *node, const struct message *request, uint32_t daemon)
+{
+    struct writer body = {0};
+    write_name(&body, request->from);
+    write_u32(&body, request->daemon);
+    write_u64(&body, request->kind);
+    write_raw(&body, request->body.bytes, request->body.length);
+    message_send(node, daemon, CONTROL_FORWARDED, &body);
+}
+
+/* ---- Receiving ---- */
+
+static void take_forwarded(struct node *node, struct message *message UNUSED, struct reader *body)
+{
+    bugle_name_t from = read_name(body);
+    uint32_t daemon = read_u32(body);
+    uint64_t kind = read_u64(body);
+    if (body->failed || from.job == DAEMON_JOB || daemon >= MAX_DAEMONS)
+        return;
+    struct message *request = message_create(from, daemon, kind);
+    write_raw(&request->body, body->next, body->left);
+    post(node, request);
+}
+
+static void take_fragment(struct inflow *flow, const struct fragment *fragment)
+{
+    if (fragment->type != RECORD_MORE) {
+        bool allowed = flow->from.job == DAEMON_JOB || fragment->total <= REQUEST_MAX_BYTES;
+        message_destroy(flow->partial);
+        flow->partial = allowed ? message_create(flow->from, flow->daemon, fragment->tag) : NULL;
+        if (allowed)
+            flow->partial->total = fragment->total;
+    }
+    struct message *message = flow->partial;
+    if (!message || fragment->length > message->total - message->body.length)
+        return;
+    write_raw(&message->body, fragment->bytes, fragment->length);
+    if (message->body.length == message->total || message->body.failed) {
+        flow->partial = NULL;
+        post(flow->receiver->node, message);
+    }
+}
+
+void messages_take_run(struct inflow *flow, struct slice run)
+{
+    struct fragment fragment;
+    for (size_t span; (span = fragment_load(&fragment, run.bytes, run.length));) {
+        take_fragment(flow, &fragment);
+        run.bytes += span;
+        run.length -= span;
+    }
+}
+
+/* It queues behind that sender's last message. */
+void messages_take_end(struct node *node, bugle_name_t sender)
+{
+    struct writer body = {0};
+    write_name(&body, sender);
+    message_send(node, node->config.daemon, CONTROL_SENDER_GONE, &body);
+}
+
+static void take_sender_gone(struct node *node, struct message *message UNUSED, struct reader *body)
+{
+    bugle_name_t sender = read_name(body);
+    if (node->directory)
+        directory_forget(node, sender);
+    job_forget_shepherd(node, sender);
+}
+
+static bool is_allowed(const struct node *node, const struct message *message)
+{
+    unsigned rules = message->kind < CONTROL_KINDS ? kinds[message->kind].rules : 0;
+    unsigned sender = message->from.job == DAEMON_JOB ? FROM_DAEMON : FROM_CLIENT;
+    if (name_equal(message->from, daemon_name(ROOT_DAEMON)))
+        sender |= FROM_ROOT;
+    return rules & sender && (!(rules & AT_ROOT) || node->config.daemon == ROOT_DAEMON);
+}
+
+static void dispatch(struct node *node, struct message *message)
+{
+    struct reader body = reader_of(message->body.bytes, message->body.length);
+    bool from_client = message->from.job != DAEMON_JOB;
+    if (from_client)
+        message->request = read_u64(&body);
+    body.failed |= !is_allowed(node, message);
+    if (!body.failed)
+        kinds[message->kind].handle(node, message, &body);
+    if (body.failed && from_client)
+        message_refuse(node, message, fail(BUGLE_EMALFORMED, "the daemon cannot read the request"));
+    else if (body.failed)
+        node_warn(node, "daemon %u sent a malformed message", message->daemon);
+}
+
+bool messages_flush(struct node *node)
+{
+    bool worked = !list_is_empty(&node->inbox);
+    for (struct message *message; (message = LIST_TAKE(&node->inbox, struct message, place));) {
+        dispatch(node, message);
+        if (!message_is_parked(message))
+            message_destroy(message);
+    }
+    return worked;
+}

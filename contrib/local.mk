@@ -8,3 +8,8 @@ EXTRA_DIST += \
 	contrib/bench/trial \
 	contrib/bench/zeromq.c
 CLEANFILES += contrib/bench/prrte.so contrib/bench/samples contrib/bench/zeromq
+
+noinst_PROGRAMS += contrib/bench/rml
+contrib_bench_rml_SOURCES = contrib/bench/rml.c contrib/bench/measure.c contrib/bench/measure.h
+contrib_bench_rml_LDADD = libclient/libbugle.la
+contrib_bench_rml_LDFLAGS = -no-install

@@ -1,0 +1,263 @@
+/* Entering and leaving the engine, and waiting in it. */
+#include "libclient/engine.h"
+
+#include <poll.h>
+#include <sys/eventfd.h>
+
+#include "libclient/inbound.h"
+#include "libclient/receive.h"
+#include "libclient/send.h"
+
+enum {
+    HELD_CHECK_MS = 250,
+    /* How often a caller that only ever polls looks at the socket, to notice a dead daemon. */
+    SOCKET_CHECK_NS = 10 * NS_PER_MS
+};
+
+const bugle_name_t bugle_any = {ANY_JOB, BUGLE_ANY_RANK};
+
+int engine_describe_break(const struct engine *engine)
+{
+    if (engine->error == BUGLE_ENODAEMON)
+        return fail(BUGLE_ENODAEMON, "the daemon has died, or its instance has stopped");
+    return fail(engine->error, "there was no memory for a message, so this connection has ended");
+}
+
+void engine_break(struct engine *engine, int error)
+{
+    if (engine->error)
+        return;
+    engine->error = error;
+    sends_cancel(engine, NULL, error);
+    receives_cancel(engine, NULL, NULL, error);
+    engine_stir(engine);
+}
+
+int engine_enter(bugle_t *b)
+{
+    if (!b)
+        return fail(BUGLE_EINVAL, "the handle is NULL");
+    if (b->engine->forked)
+        return fail_plainly(BUGLE_EFORKED);
+    pthread_mutex_lock(&b->engine->lock);
+    return 0;
+}
+
+/* ---- Telling others ---- */
+
+static bool has_new_room(const struct engine *engine)
+{
+    return engine->ring_full &&
+           atomic_load(&engine->port.out.shared->read) != engine->port.out.seen;
+}
+
+static void ask_for_bell(struct engine *engine, bool for_room)
+{
+    flag_raise(&engine->port.in.shared->reader_sleeps);
+    if (for_room)
+        flag_raise(&engine->port.out.shared->writer_sleeps);
+}
+
+static bool has_cause_to_break(const struct engine *engine)
+{
+    return engine->hung_up || engine->starved || engine->orders.failed;
+}
+
+/* bugle_fd is the socket, on which the daemon rings, together with an eventfd for all else. */
+static void signal_work(struct engine *engine)
+{
+    bool has_work = engine->has_callbacks || engine->error || has_cause_to_break(engine) ||
+                    inbound_may_release(engine) || ring_available(&engine->port.in) ||
+                    has_new_room(engine);
+    eventfd_t count;
+    if (has_work && !engine->work_signalled)
+        eventfd_write(engine->work_fd, 1);
+    else if (!has_work && engine->work_signalled)
+        eventfd_read(engine->work_fd, &count);
+    engine->work_signalled = has_work;
+}
+
+/* Does what needs no callback, so that the descriptor is not readable for nothing. */
+static void update_fd(struct engine *engine)
+{
+    if (!engine->error && !engine->polling) {
+        if (!atomic_load(&engine->port.in.shared->reader_sleeps))
+            engine->hung_up |= !port_silence_bell(&engine->port);
+        ask_for_bell(engine, false);
+        inbound_take_notices(engine);
+        if (!list_is_empty(&engine->busy_peers) || engine->ring_full)
+            sends_advance(engine);
+        ask_for_bell(engine, engine->ring_full);
+    }
+    signal_work(engine);
+}
+
+static void wake_waiters(struct engine *engine)
+{
+    if (engine->waiters && (engine->stirred || inbound_may_release(engine))) {
+        pthread_cond_broadcast(&engine->stirring);
+        flag_raise(&engine->kicked);
+        if (flag_take(&engine->poller_sleeps))
+            eventfd_write(engine->kick_fd, 1);
+    }
+    engine->stirred = false;
+}
+
+void engine_publish(struct engine *engine)
+{
+    if (engine->poll_fd >= 0)
+        update_fd(engine);
+    wake_waiters(engine);
+}
+
+int engine_leave(struct engine *engine, int result)
+{
+    if (engine->waiters || engine->poll_fd >= 0)
+        engine_publish(engine);
+    pthread_mutex_unlock(&engine->lock);
+    return result;
+}
+
+/* ---- Waiting ---- */
+
+/* How the rings stood when the lock was dropped. */
+struct watch {
+    struct engine *engine;
+    uint64_t written, read;
+    bool for_room;
+};
+
+static bool has_changed(const struct watch *watch)
+{
+    const struct port *port = &watch->engine->port;
+    return atomic_load(&port->in.shared->written) != watch->written ||
+           (watch->for_room && atomic_load(&port->out.shared->read) != watch->read) ||
+           atomic_load(&watch->engine->kicked);
+}
+
+/* Returns false if the daemon has gone. */
+static bool sleep_on_socket(const struct watch *watch, int timeout_ms)
+{
+    struct engine *engine = watch->engine;
+    struct pollfd fds[] = {{engine->port.socket, POLLIN, 0}, {engine->kick_fd, POLLIN, 0}};
+    eventfd_t count;
+    flag_raise(&engine->poller_sleeps);
+    ask_for_bell(engine, watch->for_room);
+    if (!has_changed(watch))
+        poll(fds, COUNT_OF(fds), timeout_ms);
+    flag_take(&engine->poller_sleeps);
+    flag_take(&engine->port.in.shared->reader_sleeps);
+    if (fds[1].revents)
+        eventfd_read(engine->kick_fd, &count);
+    return !fds[0].revents || port_silence_bell(&engine->port);
+}
+
+static void watch_rings(struct engine *engine, uint64_t now_ns, uint64_t deadline_ns)
+{
+    struct watch watch = {engine, engine->port.in.position, engine->port.out.seen,
+                          engine->ring_full};
+    bool alive = true, changed;
+    if (!list_is_empty(&engine->held_peers))
+        deadline_ns = MIN(deadline_ns, now_ns + (uint64_t)HELD_CHECK_MS * NS_PER_MS);
+    engine->polling = true;
+    pthread_mutex_unlock(&engine->lock);
+    spin_begin(&engine->spin, now_ns);
+    while (!(changed = has_changed(&watch)) && spin_again(&engine->spin))
+        ;
+    if (!changed)
+        alive = sleep_on_socket(&watch, timeout_until(deadline_ns));
+    uint64_t end_ns = changed ? engine->spin.now_ns : clock_ns();
+    spin_end(&engine->spin, end_ns);
+    pthread_mutex_lock(&engine->lock);
+    engine->polling = false;
+    engine->hung_up |= !alive;
+    /* A stop of the whole process, under a debugger say, is not time spent stuck. */
+    inbound_note_idle(engine, MIN(end_ns - now_ns, (uint64_t)HELD_CHECK_MS * NS_PER_MS));
+}
+
+static void await_stirring(struct engine *engine, uint64_t deadline_ns)
+{
+    struct timespec until = {(time_t)(deadline_ns / NS_PER_S), (long)(deadline_ns % NS_PER_S)};
+    if (deadline_ns == NEVER)
+        pthread_cond_wait(&engine->stirring, &engine->lock);
+    else
+        pthread_cond_clockwait(&engine->stirring, &engine->lock, CLOCK_MONOTONIC, &until);
+}
+
+static void idle(struct engine *engine, bugle_t *handle, uint64_t now_ns, uint64_t deadline_ns)
+{
+    /* Reading more now could end this very wait, and leave it asleep. */
+    if (engine->poll_fd >= 0)
+        signal_work(engine);
+    wake_waiters(engine);
+    engine->waiters++;
+    if (handle)
+        handle->waiting++;
+    if (engine->polling || engine->error) {
+        await_stirring(engine, deadline_ns);
+    } else {
+        flag_take(&engine->kicked);
+        watch_rings(engine, now_ns, deadline_ns);
+    }
+    engine->waiters--;
+    if (handle && --handle->waiting == 0 && handle->closing)
+        engine_stir(engine);
+}
+
+/* What a dead daemon had already delivered is still read. */
+bool engine_step(struct engine *engine, const bool *stop)
+{
+    if (engine->error)
+        return false;
+    bool moved = inbound_step(engine, stop);
+    if (!list_is_empty(&engine->busy_peers) || engine->ring_full)
+        moved |= sends_advance(engine);
+    if (!has_cause_to_break(engine) || (moved && !engine->starved))
+        return moved;
+    engine_break(engine, engine->starved || engine->orders.failed ? BUGLE_ENOMEM : BUGLE_ENODAEMON);
+    return true;
+}
+
+static bool check_socket(struct engine *engine, uint64_t now_ns)
+{
+    if (engine->polling || engine->error || now_ns - engine->socket_checked_ns < SOCKET_CHECK_NS)
+        return false;
+    engine->socket_checked_ns = now_ns;
+    engine->hung_up |= !port_silence_bell(&engine->port);
+    return engine->hung_up;
+}
+
+static bool is_over(struct engine *engine, const struct wait *wait)
+{
+    return wait->test ? wait->test(engine, wait->arg) : *wait->done;
+}
+
+static int wait_out(struct engine *engine, const struct wait *wait)
+{
+    static const bool never = false;
+    for (uint64_t deadline_ns = 0;;) {
+        bool moved = engine_step(engine, wait->done ? wait->done : &never);
+        if (is_over(engine, wait))
+            return 0;
+        if (wait->handle && wait->handle->closing)
+            return fail(BUGLE_ECANCELED, "the handle is being closed");
+        if (wait->handle && engine->error)
+            return engine_describe_break(engine);
+        uint64_t now_ns = clock_ns();
+        if (!deadline_ns)
+            deadline_ns =
+                wait->timeout_ms < 0 ? NEVER : now_ns + (uint64_t)wait->timeout_ms * NS_PER_MS;
+        if (now_ns >= deadline_ns && !check_socket(engine, now_ns))
+            return BUGLE_ETIMEDOUT;
+        if (!moved && (engine->error || !has_cause_to_break(engine)))
+            idle(engine, wait->handle, now_ns, deadline_ns);
+    }
+}
+
+int engine_wait(struct engine *engine, const struct wait *wait)
+{
+    int error = wait_out(engine, wait);
+    if (!engine->polling)
+        engine_stir(engine); /* another thread may have to take over the watch */
+    return error;
+}

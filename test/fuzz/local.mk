@@ -5,10 +5,11 @@
 # test/fuzz/NAME-crash-*, and "test/fuzz/NAME FILE" runs it again.
 FUZZERS = \
 	test/fuzz/buffer \
+	test/fuzz/decoders \
 	test/fuzz/hostlist
 EXTRA_PROGRAMS += $(FUZZERS)
 CLEANFILES += $(FUZZERS)
-EXTRA_DIST += test/fuzz/fuzz.h test/fuzz/hostlist.dict
+EXTRA_DIST += test/fuzz/decoders.dict test/fuzz/fuzz.h test/fuzz/hostlist.dict
 
 FUZZ_SECONDS ?= 5
 FUZZ_CFLAGS = $(BASE_CFLAGS) -fsanitize=fuzzer
@@ -16,6 +17,9 @@ FUZZ_LIBS = util/libprogram.la rml/librml.la util/libutil.la
 
 test_fuzz_buffer_CFLAGS = $(FUZZ_CFLAGS)
 test_fuzz_buffer_LDADD = $(FUZZ_LIBS)
+
+test_fuzz_decoders_CFLAGS = $(FUZZ_CFLAGS)
+test_fuzz_decoders_LDADD = libclient/libclient.la
 
 test_fuzz_hostlist_CFLAGS = $(FUZZ_CFLAGS)
 test_fuzz_hostlist_LDADD = $(FUZZ_LIBS)

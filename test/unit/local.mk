@@ -1,10 +1,17 @@
 # Each test is one file, which automake finds by the program's name.
 UNIT_TESTS = \
 	test/unit/buffer \
+	test/unit/frame \
 	test/unit/hostlist \
+	test/unit/layout \
 	test/unit/match \
 	test/unit/match_cost \
+	test/unit/port \
+	test/unit/queue \
+	test/unit/record \
+	test/unit/settings \
 	test/unit/table \
+	test/unit/tree \
 	test/unit/wire
 check_PROGRAMS += $(UNIT_TESTS)
 TESTS += $(UNIT_TESTS)
@@ -19,9 +26,15 @@ test_unit_buffer_CFLAGS = $(UNIT_CFLAGS)
 test_unit_buffer_LDADD = $(UNIT_LIBS)
 test_unit_buffer_LDFLAGS = $(WRAP_MEMORY)
 
+test_unit_frame_CFLAGS = $(UNIT_CFLAGS)
+test_unit_frame_LDADD = $(UNIT_LIBS)
+
 test_unit_hostlist_CFLAGS = $(UNIT_CFLAGS)
 test_unit_hostlist_LDADD = $(UNIT_LIBS)
 test_unit_hostlist_LDFLAGS = $(WRAP_MEMORY)
+
+test_unit_layout_CFLAGS = $(UNIT_CFLAGS)
+test_unit_layout_LDADD = $(UNIT_LIBS)
 
 test_unit_match_CFLAGS = $(UNIT_CFLAGS)
 test_unit_match_LDADD = $(UNIT_LIBS)
@@ -31,9 +44,24 @@ test_unit_match_cost_CFLAGS = $(UNIT_CFLAGS)
 test_unit_match_cost_LDADD = test/unit/libcounted.la $(UNIT_LIBS)
 test_unit_match_cost_LDFLAGS = $(WRAP_MEMORY)
 
+test_unit_port_CFLAGS = $(UNIT_CFLAGS)
+test_unit_port_LDADD = oob/liblocal.la $(UNIT_LIBS)
+
+test_unit_queue_CFLAGS = $(UNIT_CFLAGS)
+test_unit_queue_LDADD = rml/libnode.la $(UNIT_LIBS)
+
+test_unit_record_CFLAGS = $(UNIT_CFLAGS)
+test_unit_record_LDADD = $(UNIT_LIBS)
+
+test_unit_settings_CFLAGS = $(UNIT_CFLAGS)
+test_unit_settings_LDADD = $(UNIT_LIBS)
+
 test_unit_table_CFLAGS = $(UNIT_CFLAGS)
 test_unit_table_LDADD = $(UNIT_LIBS)
 test_unit_table_LDFLAGS = $(WRAP_MEMORY)
+
+test_unit_tree_CFLAGS = $(UNIT_CFLAGS)
+test_unit_tree_LDADD = $(UNIT_LIBS)
 
 test_unit_wire_CFLAGS = $(UNIT_CFLAGS)
 test_unit_wire_LDADD = $(UNIT_LIBS)

@@ -19,6 +19,7 @@ pkginclude_HEADERS = \
 	include/bugle/buffer.h \
 	include/bugle/bugle.h \
 	include/bugle/directory.h \
+	include/bugle/jobs.h \
 	include/bugle/types.h
 
 include util/local.mk

@@ -21,6 +21,7 @@ static const struct flag_info flag_infos[FLAGS] = {
     [FLAG_HOST] = {"host", "A,B:2", "hosts, each with its slots if you like"},
     [FLAG_HOSTFILE] = {"hostfile", "FILE", "the same from a file, one host a line"},
     [FLAG_DAEMONS] = {"daemons", "N", "in place of hosts: N daemons on this machine"},
+    [FLAG_KEY_FILE] = {"key-file", "FILE", "the instance's key, in place of a random one"},
     [FLAG_MAP_BY] = {"map-by", "slot|node", "fill each host in turn, or deal ranks round"},
     [FLAG_NAME] = {"name", "NAME", "a name by which programs can find the job"},
     [FLAG_KEEP_GOING] = {"keep-going", NULL, "let the other ranks carry on when one fails"},

@@ -16,6 +16,7 @@ enum flag {
     FLAG_HOST,
     FLAG_HOSTFILE,
     FLAG_DAEMONS,
+    FLAG_KEY_FILE,
     FLAG_MAP_BY,
     FLAG_NAME,
     FLAG_KEEP_GOING,
@@ -30,7 +31,9 @@ enum flag {
 #define FLAG_BIT(flag) (UINT64_C(1) << (flag))
 #define HOST_FLAGS (FLAG_BIT(FLAG_HOST) | FLAG_BIT(FLAG_HOSTFILE))
 /* Those that describe an instance to start. */
-#define BOOT_FLAGS (HOST_FLAGS | FLAG_BIT(FLAG_DAEMONS) | (FLAG_BIT(INSTANCE_SETTINGS) - 1))
+#define BOOT_FLAGS                                                                                 \
+    (HOST_FLAGS | FLAG_BIT(FLAG_DAEMONS) | FLAG_BIT(FLAG_KEY_FILE) |                               \
+     (FLAG_BIT(INSTANCE_SETTINGS) - 1))
 
 struct arguments {
     const char *flags[FLAGS]; /* NULL if not given, and "" for a switch that is */
@@ -43,7 +46,8 @@ struct command {
     int (*run)(const struct arguments *arguments);
 };
 
-extern const struct command run_command, start_command, stop_command, status_command, hosts_command;
+extern const struct command run_command, start_command, stop_command, status_command, hosts_command,
+    grow_command, drain_command, keygen_command;
 
 /* Parses the words after the subcommand's name, which is argv[0], and runs it. */
 int command_run(const struct command *command, int argc, char **argv);

@@ -231,12 +231,17 @@ static void dismiss(struct starter *starter)
 bool instance_start(struct instance *instance, const struct plan *plan)
 {
     struct boot boot = {plan, instance, .starters = NEW_ARRAY(struct starter, plan->count)};
-    uint8_t key[KEY_BYTES];
-    arc4random_buf(key, sizeof key);
-    hex_encode(boot.key, key, sizeof key);
+    hex_encode(boot.key, plan->key, KEY_BYTES);
+    for (; boot.started < plan->first; boot.started++, boot.ready++) {
+        const char *addresses = plan->daemons[boot.started].addresses;
+        boot.starters[boot.started] =
+            (struct starter){.socket = -1,
+                             .addresses = text_copy(addresses ? addresses : ""),
+                             .knows_ancestors = true,
+                             .ready = true};
+    }
     signal(SIGCHLD, SIG_DFL); /* If it is ignored, children cannot be waited for. */
     int error = start_all(&boot);
-    explicit_bzero(key, sizeof key);
     explicit_bzero(boot.key, sizeof boot.key);
     if (error)
         complain_of_error(EXIT_FAILURE);

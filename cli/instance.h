@@ -12,8 +12,8 @@ struct instance {
     int lifeline; /* the instance ends if this process does */
 };
 
-/* Returns when every daemon has joined. Otherwise it says why, leaves nothing, and returns false.
- */
+/* Returns when every daemon has joined. Otherwise it says why and returns false, having ended the
+ * instance if the plan was for a new one. */
 bool instance_start(struct instance *instance, const struct plan *plan);
 /* Returns when the root has ended, which it does after the others. */
 void instance_stop(struct instance *instance);

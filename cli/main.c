@@ -7,8 +7,9 @@
 
 #include "cli/command.h"
 
-static const struct command *const commands[] = {&run_command, &start_command, &stop_command,
-                                                 &status_command, &hosts_command};
+static const struct command *const commands[] = {&run_command,    &start_command, &stop_command,
+                                                 &status_command, &grow_command,  &drain_command,
+                                                 &hosts_command,  &keygen_command};
 
 static int print_usage(FILE *stream, int exit_status)
 {

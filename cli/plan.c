@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "cli/keyfile.h"
 #include "rml/frame.h"
 #include "util/error.h"
 #include "util/memory.h"
@@ -49,15 +50,19 @@ static char *own_name(void)
     return text_copy(name);
 }
 
+static void plan_remote(struct plan *plan, const struct host *host)
+{
+    plan->daemons[plan->count++] = (struct planned_daemon){
+        NULL, text_copy(host->name), host->user, host->slots != HOST_SLOTS_AUTO, host->slots};
+}
+
 static void plan_hosts(struct plan *plan, struct hostlist *hosts)
 {
     struct planned_daemon *root = &plan->daemons[plan->count++];
     *root = (struct planned_daemon){.host = own_name(), .slots_are_given = hosts->count > 0};
     for (struct host *host = hosts->hosts; host < hosts->hosts + hosts->count; host++) {
-        bool given = host->slots != HOST_SLOTS_AUTO;
         if (!is_this_host(host->name, root->host)) {
-            plan->daemons[plan->count++] =
-                (struct planned_daemon){text_copy(host->name), host->user, given, host->slots};
+            plan_remote(plan, host);
             continue;
         }
         root->slots += host->slots;
@@ -85,6 +90,10 @@ int plan_make(struct plan *plan, const struct arguments *arguments, struct hostl
     if (error || (name && (error = instance_check_name(name))) ||
         (error = process_sibling("bugled", plan->program)))
         return error;
+    if (!arguments->flags[FLAG_KEY_FILE])
+        arc4random_buf(plan->key, KEY_BYTES);
+    else if ((error = keyfile_read(arguments->flags[FLAG_KEY_FILE], plan->key)))
+        return error;
     if (hosts->count >= MAX_DAEMONS)
         return fail(BUGLE_ETOOBIG, "an instance has at most %d hosts", MAX_DAEMONS - 1);
     if (name)
@@ -99,13 +108,27 @@ int plan_make(struct plan *plan, const struct arguments *arguments, struct hostl
     return 0;
 }
 
+int plan_growth(struct plan *plan, const struct invitation *invitation, uint32_t first,
+                const struct hostlist *hosts, uint32_t here)
+{
+    *plan = (struct plan){.background = invitation->background, .first = first, .count = first};
+    snprintf(plan->instance, sizeof plan->instance, "%s", invitation->instance);
+    memcpy(plan->settings, invitation->settings, sizeof plan->settings);
+    memcpy(plan->key, invitation->key, KEY_BYTES);
+    plan->daemons = NEW_ARRAY(struct planned_daemon, first + here + hosts->count);
+    if (here)
+        plan_all_here(plan, first + here);
+    for (size_t i = 0; i < hosts->count; i++)
+        plan_remote(plan, &hosts->hosts[i]);
+    return process_sibling("bugled", plan->program);
+}
+
 void plan_clear(struct plan *plan)
 {
     for (uint32_t i = 0; i < plan->count; i++)
         free(plan->daemons[i].host);
     free(plan->daemons);
-    plan->daemons = NULL;
-    plan->count = 0;
+    explicit_bzero(plan, sizeof *plan);
 }
 
 /* ---- Commands ---- */

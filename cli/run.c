@@ -1,7 +1,6 @@
 #include <errno.h>
 #include <signal.h>
-#include <sys/resource.h>
-#include <sys/stat.h>
+
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -32,24 +31,6 @@ static int read_spec(const struct arguments *arguments, struct job_spec *spec)
     spec->program.flags = (flags[FLAG_TAG_OUTPUT] ? PROGRAM_TAG_OUTPUT : 0U) |
                           (flags[FLAG_KEEP_GOING] ? PROGRAM_REPORT_FAILURES : 0U);
     return flag_number(arguments, FLAG_COUNT, 1, MAX_JOB_RANKS, &spec->size);
-}
-
-/* The strings are static. */
-static int read_surroundings(struct program *program)
-{
-    static char directory[PATH_MAX], host[HOST_NAME_MAX + 1];
-    struct rlimit limit;
-    if (!getcwd(directory, sizeof directory))
-        return fail(BUGLE_ESYSTEM, "cannot tell the current directory: %m");
-    gethostname(host, HOST_NAME_MAX);
-    getrlimit(RLIMIT_NOFILE, &limit);
-    program->environment = (const char *const *)environ;
-    program->directory = directory;
-    program->owner_host = host;
-    program->descriptor_limit = limit.rlim_cur;
-    program->umask = umask(0);
-    umask(program->umask);
-    return 0;
 }
 
 static int run_job(bugle_t *b, const struct job_spec *spec)
@@ -112,8 +93,9 @@ static int run_somewhere(const struct arguments *arguments, struct hostlist *hos
 static int run(const struct arguments *arguments)
 {
     struct hostlist hosts = {0};
+    struct surroundings surroundings;
     struct job_spec spec = {.hosts = &hosts};
-    if (read_spec(arguments, &spec) < 0 || read_surroundings(&spec.program) < 0 ||
+    if (read_spec(arguments, &spec) < 0 || program_inherit(&spec.program, &surroundings) < 0 ||
         flag_hosts(arguments, &hosts) < 0)
         return complain_of_error(EXIT_USAGE);
     int exit_status = run_somewhere(arguments, &hosts, &spec);

@@ -15,7 +15,7 @@ static bool names_a_rank(const char *entry)
 {
     static const char *const starts[] = {"BUGLE_DAEMON=", "BUGLE_TOKEN=", "BUGLE_JOB=",
                                          "BUGLE_RANK=",   "BUGLE_SIZE=",  "BUGLE_LOCAL_",
-                                         "BUGLE_HOST="};
+                                         "BUGLE_HOST=",   "BUGLE_PARENT="};
     return starts_with_any(entry, starts, COUNT_OF(starts));
 }
 

@@ -2,7 +2,8 @@
 #include <stdio.h>
 
 #include "cli/command.h"
-#include "libclient/request.h"
+#include "cli/roll.h"
+#include "util/clock.h"
 #include "util/memory.h"
 
 enum {
@@ -16,37 +17,8 @@ enum {
 static const char *const state_names[] = {[MEMBER_STARTING] = "starting",
                                           [MEMBER_UP] = "up",
                                           [MEMBER_SUSPECT] = "suspect",
-                                          [MEMBER_LOST] = "lost"};
-
-struct member {
-    uint32_t daemon, state, parent, pid, slots;
-    const char *host, *addresses;
-    struct member *above, *first_child, *next_sibling;
-    unsigned depth;
-};
-
-struct roll {
-    struct member *members; /* by rising number */
-    size_t count, up;
-};
-
-static struct roll read_roll(struct reader reply)
-{
-    enum { LEAST_WIRE_BYTES = 30 };
-    struct roll roll = {.members = NEW_ARRAY(struct member, reply.left / LEAST_WIRE_BYTES)};
-    while (reply.left && !reply.failed) {
-        struct member *member = &roll.members[roll.count++];
-        member->daemon = read_u32(&reply);
-        member->state = read_u32(&reply) % COUNT_OF(state_names);
-        member->parent = read_u32(&reply);
-        member->pid = read_u32(&reply);
-        member->slots = read_u32(&reply);
-        member->host = read_string(&reply);
-        member->addresses = read_string(&reply);
-        roll.up += member->state == MEMBER_UP;
-    }
-    return roll;
-}
+                                          [MEMBER_LOST] = "lost",
+                                          [MEMBER_LEFT] = "left"};
 
 /* ---- JSON ---- */
 
@@ -144,25 +116,23 @@ static void print_tree(const struct roll *roll)
 static int run(const struct arguments *arguments)
 {
     uint32_t timeout_s = TIMEOUT_S;
-    struct writer reply = {0};
+    struct roll roll;
     bugle_t *b;
     if (flag_number(arguments, FLAG_TIMEOUT, 1, TIMEOUT_MAX_S, &timeout_s) < 0)
         return complain_of_error(EXIT_USAGE);
     uint64_t deadline_ns = deadline_after((int)timeout_s * MS_PER_S);
     if (connect_to_instance(arguments, true, timeout_until(deadline_ns), &b) < 0)
         return complain_of_error(EXIT_NO_ANSWER);
-    int error =
-        request_call(b, ROOT_DAEMON, REQUEST_STATUS, NULL, timeout_until(deadline_ns), &reply);
+    int error = roll_fetch(b, timeout_until(deadline_ns), &roll);
     if (error)
         complain(EXIT_NO_ANSWER, "cannot ask the root: %s", bugle_last_error());
     bugle_close(b);
     if (error)
         return EXIT_NO_ANSWER;
-    struct roll roll = read_roll(reader_of(reply.bytes, reply.length));
     (arguments->flags[FLAG_JSON] ? print_json : print_tree)(&roll);
-    free(roll.members);
-    writer_free(&reply);
-    return roll.up == roll.count ? EXIT_SUCCESS : EXIT_SOME_DOWN;
+    int exit_status = roll.up == roll.count ? EXIT_SUCCESS : EXIT_SOME_DOWN;
+    roll_clear(&roll);
+    return exit_status;
 }
 
 const struct command status_command = {

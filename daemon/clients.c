@@ -161,8 +161,11 @@ uint8_t *client_reserve(void *port, size_t length)
 void client_commit(void *port, size_t length, bool wake)
 {
     struct client *client = port;
+    unsigned type = header_type(load32(ring_place(&client->port.out)));
     ring_advance(&client->port.out, length);
     ring_publish(&client->port.out);
+    if (type == NOTICE_CLOSED || type == NOTICE_GONE)
+        atomic_fetch_add(&client->port.shared->endings, 1);
     if (wake && flag_take(&client->port.out.shared->reader_sleeps))
         port_ring_bell(&client->port);
     /* It is likely to answer, and then need not ring. */

@@ -11,6 +11,7 @@
 #include "daemon/peers.h"
 #include "daemon/shepherds.h"
 #include "daemon/uplink.h"
+#include "oob/address.h"
 #include "oob/spin.h"
 #include "util/error.h"
 
@@ -59,7 +60,7 @@ static void on_node_end(void *host, enum node_end why)
 {
     struct daemon *daemon = host;
     daemon->children_follow = why == NODE_STOPPED;
-    if (why == NODE_STOPPED) {
+    if (why == NODE_STOPPED || why == NODE_DISMISSED) {
         begin_ending(daemon);
         return;
     }
@@ -110,6 +111,35 @@ static void on_signal(evutil_socket_t signal, short what UNUSED, void *arg)
         daemon_fail(daemon);
 }
 
+static int open_network(struct daemon *daemon, int tcp)
+{
+    daemon->network = network_create(daemon->base, daemon->key);
+    if (!daemon->network) {
+        close(tcp);
+        return BUGLE_ESYSTEM;
+    }
+    daemon->peers = peers_create(daemon, tcp);
+    return 0;
+}
+
+static const char *on_invite(void *host, bool on_loopback, struct writer *invitation)
+{
+    struct daemon *daemon = host;
+    struct invitation terms = {
+        daemon->options.instance, daemon->key, daemon->options.background, {0}};
+    if (!daemon->network) {
+        arc4random_buf(daemon->key, KEY_BYTES);
+        free(daemon->addresses);
+        daemon->addresses = NULL;
+        int tcp = address_listen(on_loopback, &daemon->addresses);
+        if (tcp < 0 || open_network(daemon, tcp) < 0)
+            return NULL;
+    }
+    memcpy(terms.settings, daemon->options.settings, sizeof terms.settings);
+    write_invitation(invitation, &terms);
+    return daemon->addresses;
+}
+
 static void on_random(void *host UNUSED, void *bytes, size_t length)
 {
     arc4random_buf(bytes, length);
@@ -133,6 +163,7 @@ static const struct node_io io = {
     .start_shepherd = shepherd_start,
     .stop_shepherd = shepherd_stop,
     .knock = knock_start,
+    .invite = on_invite,
     .joined = on_joined,
     .end = on_node_end,
     .random = on_random,
@@ -254,11 +285,10 @@ int daemon_run(struct daemon *daemon, int local, int tcp)
     daemon->base = event_base_new();
     if (!daemon->base)
         return fail(BUGLE_ESYSTEM, "cannot make an event loop: %m");
-    if (tcp >= 0 && !(daemon->network = network_create(daemon->base, daemon->key)))
+    if (tcp >= 0 && open_network(daemon, tcp) < 0)
         return BUGLE_ESYSTEM;
     daemon->node = create_node(daemon);
     daemon->clients = clients_create(daemon, local);
-    daemon->peers = tcp >= 0 ? peers_create(daemon, tcp) : NULL;
     daemon->knocks = knocks_create();
     daemon->shepherds = shepherds_create(daemon);
     loop.tick = must(evtimer_new(daemon->base, on_tick, &loop));

@@ -76,7 +76,8 @@ struct shepherds *shepherds_create(struct daemon *daemon)
 void shepherds_destroy(struct shepherds *shepherds)
 {
     LIST_EACH (shepherd, &shepherds->all, struct shepherd, place)
-        forget(shepherd);
+        free(shepherd);
+    list_init(&shepherds->all);
     while (process_kill_children(is_wanted, shepherds) > 0)
         waitpid(-1, NULL, 0);
     event_free(shepherds->child_ended);

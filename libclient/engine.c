@@ -4,6 +4,7 @@
 #include <poll.h>
 #include <sys/eventfd.h>
 
+#include "libclient/events.h"
 #include "libclient/inbound.h"
 #include "libclient/receive.h"
 #include "libclient/send.h"
@@ -30,6 +31,7 @@ void engine_break(struct engine *engine, int error)
     engine->error = error;
     sends_cancel(engine, NULL, error);
     receives_cancel(engine, NULL, NULL, error);
+    watches_cancel(engine, NULL, error);
     engine_stir(engine);
 }
 
@@ -209,6 +211,8 @@ bool engine_step(struct engine *engine, const bool *stop)
 {
     if (engine->error)
         return false;
+    if (engine->peers_gone)
+        peers_sweep(engine);
     bool moved = inbound_step(engine, stop);
     if (!list_is_empty(&engine->busy_peers) || engine->ring_full)
         moved |= sends_advance(engine);
@@ -229,7 +233,7 @@ static bool check_socket(struct engine *engine, uint64_t now_ns)
 
 static bool is_over(struct engine *engine, const struct wait *wait)
 {
-    return wait->test ? wait->test(engine, wait->arg) : *wait->done;
+    return wait->done ? *wait->done : wait->test(engine, wait->arg);
 }
 
 static int wait_out(struct engine *engine, const struct wait *wait)

@@ -30,6 +30,7 @@ struct engine {
 
     struct table peers; /* by name */
     struct peer *recent_peer;
+    size_t peers_gone; /* since they were last swept */
 
     /* Sending. */
     struct peer *addressed; /* by the last ORDER_TO */
@@ -37,6 +38,8 @@ struct engine {
     struct writer orders;   /* that wait for room in the ring */
     bool ring_full;         /* something waits for that room */
     uint64_t sends_posted, last_serial;
+    uint32_t endings_seen;  /* of the count in the shared memory */
+    bugle_name_t unflushed; /* a receiver that ended too soon, for the next flush to report */
 
     /* Receiving. */
     struct matcher matcher;
@@ -51,10 +54,13 @@ struct engine {
     struct list requests; /* to daemons, that await a reply */
     uint64_t last_request;
     struct wireup *wireup;
+    struct list watches, instance_watches;
+    bool is_console; /* the program itself deals with its jobs' shepherds */
 
     /* Completed operations whose callbacks have not run. */
     struct list completed;
     size_t completed_count;
+    size_t backlogs_due;             /* how many of them bring a message from a backlog */
     bool in_callback, has_callbacks; /* the latter only while none runs */
     pthread_t callback_thread;
 
@@ -100,7 +106,7 @@ struct wait {
     /* Reading stops as soon as this is set, so that the next receive can be posted before its
      * message is looked at. */
     const bool *done;
-    /* If there is one, it is asked after each step, and stands in for `done`. */
+    /* Without `done`, this is asked after each step. */
     bool (*test)(struct engine *engine, void *arg);
     void *arg;
     int timeout_ms;

@@ -1,23 +1,37 @@
 #include "libclient/inbound.h"
 
+#include "libclient/events.h"
 #include "libclient/receive.h"
 #include "libclient/request.h"
 #include "libclient/send.h"
+#include "libclient/spawn.h"
 #include "rml/control.h"
 
 /* Long enough for another thread to make room, or for the sender to give up on its message. */
 #define STUCK_NS (UINT64_C(2) * NS_PER_S)
 
-static bool is_reply(const struct peer *peer, uint64_t tag)
+static bool is_for_library(const struct peer *peer, uint64_t tag)
 {
-    return peer->name.job == DAEMON_JOB && tag == CONTROL_REPLY;
+    return peer->is_internal && (peer->name.job != DAEMON_JOB || tag != CONTROL_SIGNAL_RANKS);
 }
 
-/* What daemons send has been asked for, and nothing more can come from a peer that has ended. */
+static void take_for_library(struct engine *engine, const struct peer *peer, uint64_t tag,
+                             const uint8_t *bytes, size_t length)
+{
+    if (peer->name.job != DAEMON_JOB)
+        spawn_take_output(tag, bytes, length);
+    else if (tag == CONTROL_REPLY)
+        request_take_reply(engine, bytes, length);
+    else if (tag == CONTROL_HOST_NEWS)
+        events_take_host_news(engine, bytes, length);
+}
+
+/* The library keeps none of its own messages, and nothing more can come from a peer that has ended.
+ */
 static bool has_room(const struct engine *engine, const struct peer *peer, size_t length)
 {
     return engine->unmatched_bytes + stored_cost(length) <= engine->unmatched_limit ||
-           peer->name.job == DAEMON_JOB || peer->finishing;
+           peer->is_internal || peer->finishing;
 }
 
 /* ---- Messages of several fragments ---- */
@@ -66,7 +80,7 @@ static bool may_come_in(struct engine *engine, struct peer *peer)
     if (arrival->sponsor || arrival->admitted)
         return true;
     struct receive *receive =
-        is_reply(peer, arrival->tag) ? NULL : receive_find(engine, peer->name, arrival->tag);
+        is_for_library(peer, arrival->tag) ? NULL : receive_find(engine, peer->name, arrival->tag);
     if (receive && !receive->operation.done && !receive->sponsored) {
         bool in_place = !arrival->stored && !(receive->flags & (BUGLE_PEEK | BUGLE_ALLOCATE)) &&
                         receive->operation.length >= arrival->total;
@@ -88,8 +102,8 @@ static void complete_arrival(struct engine *engine, struct peer *peer)
     struct stored *stored = close_arrival(engine, peer);
     if (!stored) {
         receive_deliver_in_place(engine, whole.sponsor, peer->name, whole.tag, whole.total);
-    } else if (is_reply(peer, whole.tag)) {
-        request_take_reply(engine, stored->bytes, stored->length);
+    } else if (is_for_library(peer, whole.tag)) {
+        take_for_library(engine, peer, whole.tag, stored->bytes, stored->length);
         stored_destroy(stored);
     } else {
         receive_deliver_stored(engine, stored);
@@ -149,8 +163,8 @@ static inline bool take_record(struct engine *engine, struct peer *peer,
     if (fragment->type != RECORD_WHOLE)
         return take_part(engine, peer, fragment);
     drop_arrival(engine, peer);
-    if (is_reply(peer, fragment->tag)) {
-        request_take_reply(engine, fragment->bytes, fragment->length);
+    if (is_for_library(peer, fragment->tag)) {
+        take_for_library(engine, peer, fragment->tag, fragment->bytes, fragment->length);
         return true;
     }
     struct receive *first = receive_find(engine, peer->name, fragment->tag);
@@ -212,6 +226,9 @@ void inbound_note_idle(struct engine *engine, uint64_t idle_ns)
         if (peer->stuck_ns < STUCK_NS || engine->review_held)
             continue;
         peer->stuck_ns = 0;
+        const struct match_message *oldest =
+            matcher_find_message(&engine->matcher, &(bugle_match_t){peer->name, 0, UINT64_MAX});
+        peer->stuck_tag = oldest ? oldest->tag : peer->arrival.tag;
         receives_fail(engine, peer, BUGLE_ESTUCK, false);
     }
 }
@@ -276,6 +293,8 @@ static void take_notice(struct engine *engine, struct peer *peer, const struct n
     case NOTICE_GONE:
         if (!peer->gone)
             peer->wait_status = (int32_t)notice->second;
+        if (notice->second & GONE_UNREAD)
+            events_take_undelivered(engine, peer);
         receives_take_gone(engine, peer, -(int)notice->first);
         break;
     case NOTICE_VOID:

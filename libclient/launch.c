@@ -2,8 +2,43 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include "libclient/request.h"
+
+/* umask() can only be read by changing it, which other threads would notice. */
+static uint32_t own_umask(void)
+{
+    static const char label[] = "Umask:";
+    FILE *status = fopen("/proc/self/status", "re");
+    uint32_t mask = S_IRWXG | S_IRWXO;
+    char line[128];
+    while (status && fgets(line, sizeof line, status))
+        if (strncmp(line, label, strlen(label)) == 0) {
+            mask = (uint32_t)strtoul(line + strlen(label), NULL, 8);
+            break;
+        }
+    if (status)
+        fclose(status);
+    return mask;
+}
+
+int program_inherit(struct program *program, struct surroundings *surroundings)
+{
+    struct rlimit limit;
+    if (!getcwd(surroundings->directory, sizeof surroundings->directory))
+        return fail(BUGLE_ESYSTEM, "cannot tell the current directory: %m");
+    gethostname(surroundings->host, sizeof surroundings->host);
+    getrlimit(RLIMIT_NOFILE, &limit);
+    program->environment = (const char *const *)environ;
+    program->directory = surroundings->directory;
+    program->owner_host = surroundings->host;
+    program->descriptor_limit = limit.rlim_cur;
+    program->umask = own_umask();
+    return 0;
+}
 
 void write_program(struct writer *writer, const struct program *program)
 {
@@ -81,10 +116,12 @@ int launch_wait(bugle_t *b, uint32_t job, int timeout_ms, struct outcome *outcom
 {
     struct writer body = {0}, result = {0};
     write_u32(&body, job);
-    int error = request_call(b, ROOT_DAEMON, REQUEST_WAIT, &body, timeout_ms, &result);
+    write_u32(&body, timeout_ms != 0);
+    int error = request_call(b, ROOT_DAEMON, REQUEST_WAIT, &body,
+                             timeout_ms ? timeout_ms : REQUEST_TIMEOUT_MS, &result);
     struct reader failure = reader_of(result.bytes, result.length);
+    outcome->is_own = read_u32(&failure);
     outcome->wait_status = read_int(&failure);
-    read_u32(&failure);
     const char *host = read_string(&failure), *text = read_string(&failure);
     snprintf(outcome->text, sizeof outcome->text, "%s%s%s", host, *host ? ": " : "", text);
     writer_free(&result);

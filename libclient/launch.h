@@ -7,6 +7,7 @@
 #define LIBCLIENT_LAUNCH_H
 
 #include <bugle/bugle.h>
+#include <limits.h>
 
 #include "rml/control.h"
 #include "util/hostlist.h"
@@ -22,7 +23,12 @@ enum launch_tag {
     TAG_INPUT_WANTED /* send one more TAG_INPUT */
 };
 
-enum { PROGRAM_TAG_OUTPUT = 1, PROGRAM_REPORT_FAILURES = 2 };
+enum {
+    PROGRAM_TAG_OUTPUT = 1,
+    PROGRAM_REPORT_FAILURES = 2,
+    PROGRAM_SPAWNED = 4, /* its ranks have a parent, and no input */
+    PROGRAM_QUIET = 8    /* their output is dropped */
+};
 
 struct program {
     const char *const *arguments, *const *environment;
@@ -31,6 +37,13 @@ struct program {
     uint32_t flags, umask;
     uint64_t descriptor_limit;
 };
+
+struct surroundings {
+    char directory[PATH_MAX], host[HOST_NAME_MAX + 1];
+};
+
+/* Gives the program this process's environment, directory and limits. It borrows `surroundings`. */
+int program_inherit(struct program *program, struct surroundings *surroundings);
 
 void write_program(struct writer *writer, const struct program *program);
 /* The program borrows the reader's bytes. Free its two arrays with program_clear. */
@@ -56,6 +69,7 @@ enum { OUTCOME_TEXT_BYTES = 1024 };
 struct outcome {
     int wait_status; /* 0 if there was none */
     char text[OUTCOME_TEXT_BYTES];
+    bool is_own; /* the caller launched the job */
 };
 
 /* Waits until the job's processes are gone. */

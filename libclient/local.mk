@@ -4,6 +4,7 @@ libclient_libclient_la_SOURCES = \
 	libclient/attach.c libclient/attach.h \
 	libclient/directory.c \
 	libclient/engine.c libclient/engine.h \
+	libclient/events.c libclient/events.h \
 	libclient/inbound.c libclient/inbound.h \
 	libclient/launch.c libclient/launch.h \
 	libclient/open.c libclient/open.h \
@@ -14,6 +15,7 @@ libclient_libclient_la_SOURCES = \
 	libclient/request.c libclient/request.h \
 	libclient/rml.c \
 	libclient/send.c libclient/send.h \
+	libclient/spawn.c libclient/spawn.h \
 	libclient/wireup.c libclient/wireup.h
 libclient_libclient_la_CPPFLAGS = $(AM_CPPFLAGS) -DBINDIR='"$(bindir)"'
 libclient_libclient_la_LIBADD = oob/liblocal.la rml/librml.la util/libutil.la

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "libclient/attach.h"
+#include "libclient/events.h"
 #include "libclient/inbound.h"
 #include "libclient/progress.h"
 #include "libclient/receive.h"
@@ -91,8 +92,9 @@ static struct engine *engine_create(void)
     pthread_mutex_init(&engine->lock, NULL);
     pthread_cond_init(&engine->stirring, NULL);
     matcher_init(&engine->matcher);
-    struct list *lists[] = {&engine->busy_peers, &engine->any_source, &engine->ending_receives,
-                            &engine->held_peers, &engine->requests,   &engine->completed};
+    struct list *lists[] = {&engine->busy_peers, &engine->any_source,      &engine->ending_receives,
+                            &engine->held_peers, &engine->requests,        &engine->completed,
+                            &engine->watches,    &engine->instance_watches};
     for (size_t i = 0; i < COUNT_OF(lists); i++)
         list_init(lists[i]);
     return engine;
@@ -121,6 +123,7 @@ static int engine_connect(struct engine *engine, const struct target *target)
     if (error)
         return error;
     engine->port = attachment.port;
+    engine->is_console = target->directory != NULL;
     engine->self = attachment.welcome.name;
     engine->job_size = attachment.welcome.job_size;
     engine->daemon = attachment.welcome.daemon;
@@ -232,6 +235,7 @@ static size_t wind_up(struct engine *engine, bugle_t *b)
     engine_stir(engine);
     size_t cancelled = sends_cancel(engine, b, BUGLE_ECANCELED);
     receives_cancel(engine, b, NULL, BUGLE_ECANCELED);
+    watches_cancel(engine, b, BUGLE_ECANCELED);
     engine_wait(engine, &(struct wait){NULL, NULL, orders_are_written, NULL, LAST_ORDERS_MS});
     while (engine->in_callback || b->waiting || has_callback_due(engine, b)) {
         engine_wait(engine, &(struct wait){NULL, NULL, is_quiet, b, -1});

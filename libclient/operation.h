@@ -63,6 +63,9 @@ struct operation {
     } callback;
     void *arg;
     struct list completed;
+    /* A persistent receive brings messages from its backlog one turn at a time, and events must not
+     * pass them. These count in arrivals, and are 0 where they do not apply. */
+    uint64_t brings, follows;
 };
 
 static inline void operation_complete(struct engine *engine, struct operation *operation, int error)

@@ -28,6 +28,10 @@ static struct peer *add(struct engine *engine, bugle_name_t name, struct peer *g
     if (is_own_rank || name.job == DAEMON_JOB)
         peer->limit = WINDOW_FIRST_BYTES;
     peer->size = name.job == engine->self.job ? engine->job_size : UINT32_MAX;
+    peer->is_internal = name.job == DAEMON_JOB || (name.job & SHEPHERD_BIT && !engine->is_console);
+    if (group)
+        group->holders++;
+    list_init(&peer->watches);
     list_init(&peer->sends);
     list_init(&peer->receives);
     list_init(&peer->unsettled);
@@ -63,20 +67,60 @@ int peer_fail(const struct peer *peer, int error)
                     who);
     case BUGLE_ESTUCK:
         return fail(error,
-                    "%s is held back behind a message of tag %llu that no receive matches, because "
+                    "%s is held back behind its messages of tag %llu, which no receive matches: "
                     "unmatched messages have reached their limit (BUGLE_UNMATCHED)",
-                    who, (unsigned long long)peer->arrival.tag);
+                    who, (unsigned long long)peer->stuck_tag);
     default:
         return fail(error, "%s: %s", who, bugle_strerror(error));
     }
 }
 
-void peers_destroy(struct engine *engine)
+static void peer_destroy(struct engine *engine, struct peer *peer)
+{
+    table_remove(&engine->peers, &peer->entry);
+    writer_free(&peer->stash);
+    writer_free(&peer->voids);
+    free(peer);
+}
+
+static bool is_dispensable(const struct engine *engine, const struct peer *peer)
+{
+    if (peer->holders || peer == engine->run_source || peer->name.job == engine->self.job ||
+        is_listed(&peer->held))
+        return false;
+    if (peer != peer->group)
+        return peer->gone;
+    /* A broadcast's offset must last as long as its stream. */
+    return (!peer->written || peer->closed) && !peer->asked && list_is_empty(&peer->sends) &&
+           list_is_empty(&peer->receives) && list_is_empty(&peer->watches);
+}
+
+static void sweep(struct engine *engine, bool groups)
 {
     TABLE_EACH (peer, &engine->peers, struct peer) {
-        writer_free(&peer->stash);
-        writer_free(&peer->voids);
-        free(peer);
+        if ((peer == peer->group) != groups || !is_dispensable(engine, peer))
+            continue;
+        if (!groups)
+            peer->group->holders--;
+        list_remove(&peer->of_group);
+        peer_destroy(engine, peer);
     }
+}
+
+void peers_sweep(struct engine *engine)
+{
+    enum { GONE_KEPT = 1024 };
+    if (engine->peers_gone < MAX(GONE_KEPT, engine->peers.count / 4))
+        return;
+    engine->peers_gone = 0;
+    engine->recent_peer = engine->addressed = NULL;
+    sweep(engine, false);
+    sweep(engine, true);
+}
+
+void peers_destroy(struct engine *engine)
+{
+    TABLE_EACH (peer, &engine->peers, struct peer)
+        peer_destroy(engine, peer);
     table_clear(&engine->peers);
 }

@@ -20,10 +20,13 @@ struct peer {
     struct table_entry entry;
     bugle_name_t name;
     struct peer *group;
+    unsigned holders; /* waiting calls, and for a group its ranks, that point to it */
+    bool is_internal; /* some of its messages are for the library */
 
     uint64_t written, limit, acked; /* offsets in the stream to it */
     bool asked;                     /* for credit, and not yet answered */
     int closed;                     /* the error that sends get */
+    bool left_unread;               /* it ended before it was handed all of them */
     struct list sends;
     struct list busy;
     struct list of_group; /* listed from its last send until that is seen to be acknowledged */
@@ -36,16 +39,17 @@ struct peer {
     struct writer stash; /* records that came while it was held back */
     size_t stash_done;
     struct list held;
-    uint64_t stuck_ns;
-    struct writer voids; /* serials of messages not yet seen, that it will never finish */
+    uint64_t stuck_ns, stuck_tag; /* of its oldest unmatched message */
+    struct writer voids;          /* serials of messages not yet seen, that it will never finish */
 
     /* A group's alone. */
     struct list unsettled; /* of_group */
+    struct list watches;
     uint32_t watched_rank; /* those below have gone */
     uint32_t size;         /* of the job, or UINT32_MAX while that is unknown */
 };
 
-/* Finds the peer or makes it. A peer lasts as long as the engine. Fails with NULL. */
+/* Finds the peer or makes it. Fails with NULL. */
 struct peer *peer_create(struct engine *engine, bugle_name_t name);
 struct peer *peer_find(const struct engine *engine, bugle_name_t name);
 
@@ -59,6 +63,9 @@ static inline struct peer *peer_get(struct engine *engine, bugle_name_t name)
 /* Leaves the text for an error that concerns the peer, and returns the error. */
 int peer_fail(const struct peer *peer, int error);
 
+/* Forgets, now and then, the peers of other jobs that have ended. The daemon still knows of them.
+ * A call that keeps a pointer to a peer while it waits counts itself among its holders. */
+void peers_sweep(struct engine *engine);
 void peers_destroy(struct engine *engine);
 
 #endif

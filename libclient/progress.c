@@ -16,10 +16,34 @@ bool progress_is_in_callback(const struct engine *engine)
     return engine->in_callback && pthread_equal(engine->callback_thread, pthread_self());
 }
 
+static uint64_t oldest_brought(const struct engine *engine)
+{
+    uint64_t oldest = UINT64_MAX;
+    LIST_EACH (operation, &engine->completed, struct operation, completed)
+        if (operation->brings)
+            oldest = MIN(oldest, operation->brings);
+    return oldest;
+}
+
+/* The first in the queue, except for events that must follow a message that is still to come. */
+static struct operation *take_due(struct engine *engine)
+{
+    struct operation *due = LIST_PEEK(&engine->completed, struct operation, completed);
+    if (due->follows && engine->backlogs_due) {
+        uint64_t oldest = oldest_brought(engine);
+        while (due->follows >= oldest)
+            due = OWNER(due->completed.next, struct operation, completed);
+    }
+    list_remove(&due->completed);
+    engine->completed_count--;
+    engine->backlogs_due -= due->brings != 0;
+    due->brings = 0;
+    return due;
+}
+
 void progress_run_callback(struct engine *engine)
 {
-    struct operation *operation = LIST_TAKE(&engine->completed, struct operation, completed);
-    engine->completed_count--;
+    struct operation *operation = take_due(engine);
     engine->in_callback = true;
     engine->has_callbacks = false;
     engine->callback_thread = pthread_self();

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "libclient/events.h"
 #include "libclient/inbound.h"
 #include "libclient/send.h"
 
@@ -85,15 +86,16 @@ void receive_deliver_in_place(struct engine *engine, struct receive *receive, bu
     operation_complete(engine, &receive->operation, length > room ? BUGLE_ETRUNCATED : 0);
 }
 
+/* Without `bytes`, the receive has taken them over already. */
 static void fill(struct engine *engine, struct receive *receive, bugle_name_t from, uint64_t tag,
                  const uint8_t *bytes, size_t length)
 {
     if (receive->sponsored)
         inbound_drop_sponsor(engine, receive->sponsored);
-    if (!(receive->flags & BUGLE_ALLOCATE)) {
+    if (bytes && !(receive->flags & BUGLE_ALLOCATE)) {
         cursor_scatter(&(struct cursor){receive->operation.iov, 0}, bytes,
                        MIN(length, receive->operation.length));
-    } else if (!receive->allocated.iov_base) {
+    } else if (bytes) {
         receive->allocated = (struct iovec){allocate_bytes(engine, length), length};
         if (!receive->allocated.iov_base)
             return;
@@ -110,6 +112,7 @@ static void fill_from(struct engine *engine, struct receive *receive, struct sto
     if (receive->flags & BUGLE_ALLOCATE && !peeks && bytes != stored->short_bytes) {
         receive->allocated = (struct iovec){stored->bytes, stored->length};
         stored->bytes = NULL;
+        bytes = NULL;
     }
     fill(engine, receive, stored->match.from, stored->match.tag, bytes, stored->length);
     if (!peeks)
@@ -154,6 +157,8 @@ static void complete_empty(struct engine *engine, struct receive *receive, int e
 {
     receive->operation.status =
         (bugle_status_t){.peer = receive->match.pattern.from, .tag = receive->match.pattern.tag};
+    if (error == BUGLE_ESTUCK)
+        receive->operation.status.tag = receive->source->stuck_tag;
     receive->ended = true;
     operation_complete(engine, &receive->operation, error);
 }
@@ -186,8 +191,13 @@ static bool take_from_backlog(struct engine *engine, struct receive *receive)
     struct stored *stored = LIST_TAKE(&receive->backlog, struct stored, of_backlog);
     if (!stored)
         return false;
+    uint64_t arrival = stored->match.arrival;
     stop_counting(engine, stored);
     fill_from(engine, receive, stored);
+    if (receive->operation.done) {
+        receive->operation.brings = arrival;
+        engine->backlogs_due++;
+    }
     return true;
 }
 
@@ -274,7 +284,7 @@ void receives_destroy(struct engine *engine)
 
 /* ---- Peers that have ended ---- */
 
-static void watch(struct engine *engine, struct peer *peer)
+void receive_watch(struct engine *engine, struct peer *peer)
 {
     if (!peer->watched && !name_equal(peer->name, engine->self))
         send_order(engine, &(struct note){.type = ORDER_WATCH, .peer = peer->name});
@@ -303,7 +313,7 @@ static bool has_rank_left(struct engine *engine, struct peer *group)
         if (peer && peer->gone)
             continue;
         if (peer)
-            watch(engine, peer);
+            receive_watch(engine, peer);
         return true;
     }
     return is_own && (engine->job_size == 1 || is_talking_to_itself(engine, group));
@@ -321,6 +331,8 @@ static void take_end(struct engine *engine, struct peer *peer)
     peer->gone = true;
     send_take_closed(engine, peer, BUGLE_EPEERLOST, 0);
     receives_fail(engine, peer, BUGLE_EPEERLOST, true);
+    events_take_exit(engine, peer);
+    engine->peers_gone++;
 }
 
 void receives_take_gone(struct engine *engine, struct peer *peer, int error)
@@ -383,7 +395,7 @@ static void check_source(struct engine *engine, struct receive *receive)
     if (source->gone || source->group->gone)
         end(engine, receive, BUGLE_EPEERLOST);
     else if (source != source->group)
-        watch(engine, source);
+        receive_watch(engine, source);
     else if (source->name.job != DAEMON_JOB)
         receives_review_group(engine, source);
 }
@@ -431,9 +443,13 @@ int receive_and_wait(struct engine *engine, struct receive *receive, int timeout
     int error = receive_post(engine, receive);
     if (error)
         return error;
-    if (!operation->done)
+    if (!operation->done) {
+        unsigned unheld = 0, *holders = receive->source ? &receive->source->holders : &unheld;
+        ++*holders;
         error = engine_wait(
             engine, &(struct wait){operation->handle, &operation->done, .timeout_ms = timeout_ms});
+        --*holders;
+    }
     if (!operation->done)
         end(engine, receive, error);
     return operation->status.error ? describe(engine, receive, operation->status.error) : 0;

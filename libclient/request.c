@@ -63,18 +63,24 @@ int request_call_locked(bugle_t *b, uint32_t daemon, enum control kind, struct w
                         int timeout_ms, struct writer *result)
 {
     struct request request;
+    struct writer withdrawal = {0};
     uint64_t deadline_ns = deadline_after(timeout_ms);
-    int error = request_send(b, &request, daemon, kind, body, timeout_ms);
-    if (error)
-        return error;
-    error = request_wait(b, &request, timeout_until(deadline_ns));
-    int answer = request_finish(&request, result);
+    /* The root keeps these until they are answered or withdrawn. */
+    if (kind == REQUEST_FIND || kind == REQUEST_LOOKUP || kind == REQUEST_WAIT) {
+        write_u32(&withdrawal, kind);
+        write_raw(&withdrawal, body->bytes, body->length);
+    }
+    int answer = 0, error = request_send(b, &request, daemon, kind, body, timeout_ms);
+    if (!error) {
+        error = request_wait(b, &request, timeout_until(deadline_ns));
+        answer = request_finish(&request, result);
+    }
     if (error == BUGLE_ETIMEDOUT) {
-        /* The root keeps a look-up until it is answered or withdrawn. */
-        if (kind == REQUEST_FIND || kind == REQUEST_LOOKUP)
-            send_numbered(b, request.number, daemon, REQUEST_CANCEL, &(struct writer){0}, 0);
+        if (withdrawal.length)
+            send_numbered(b, request.number, daemon, REQUEST_CANCEL, &withdrawal, 0);
         error_describe("no answer came in %d ms", timeout_ms);
     }
+    writer_free(&withdrawal);
     return error ? error : answer;
 }
 

@@ -114,6 +114,7 @@ static void *make_async(const struct operation *prepared, size_t size, const str
     operation->ending = ending;
     operation->arg = arg;
     operation->completed = (struct list){0};
+    operation->brings = operation->follows = 0;
     return operation;
 }
 

@@ -2,6 +2,9 @@
 
 #include <stdlib.h>
 
+#include "libclient/events.h"
+#include "libclient/inbound.h"
+
 /* ---- The ring ---- */
 
 static void publish(struct engine *engine)
@@ -191,8 +194,22 @@ bool sends_advance(struct engine *engine)
     return engine->port.out.position != before;
 }
 
+/* A process that only sends would not otherwise read that its receiver has ended. */
+static void notice_endings(struct engine *engine)
+{
+    static const bool never = false;
+    uint32_t endings = atomic_load_explicit(&engine->port.shared->endings, memory_order_acquire);
+    if (endings == engine->endings_seen)
+        return;
+    engine->endings_seen = endings;
+    ring_available(&engine->port.in);
+    inbound_step(engine, &never);
+    peers_sweep(engine);
+}
+
 int send_post(struct engine *engine, struct send *send)
 {
+    notice_endings(engine);
     struct peer *peer = peer_get(engine, send->operation.status.peer);
     if (!peer)
         return BUGLE_ENOMEM;
@@ -228,8 +245,10 @@ int send_and_wait(struct engine *engine, struct send *send, int timeout_ms)
     int error = send_post(engine, send);
     if (error || (operation->done && !operation->status.error))
         return error;
+    send->peer->holders++;
     error = engine_wait(
         engine, &(struct wait){operation->handle, &operation->done, .timeout_ms = timeout_ms});
+    send->peer->holders--;
     if (!operation->done)
         finish(engine, send, error);
     error = operation->status.error;
@@ -241,6 +260,11 @@ int send_and_wait(struct engine *engine, struct send *send, int timeout_ms)
 void send_take_closed(struct engine *engine, struct peer *peer, int error, uint64_t acked)
 {
     peer->acked = CLAMP(acked, peer->acked, peer->written);
+    if (peer->acked < peer->written && !peer->closed) {
+        if (!peer->is_internal)
+            engine->unflushed = peer->name;
+        events_take_undelivered(engine, peer);
+    }
     peer->asked = false;
     peer->closed = error;
     LIST_EACH (send, &peer->sends, struct send, queued)
@@ -282,7 +306,6 @@ struct flush {
     uint64_t order; /* of the first send that does not count */
     struct flush_target *targets;
     size_t count;
-    struct peer *lost;
 };
 
 static bool is_flushed(struct engine *engine, void *arg)
@@ -297,10 +320,7 @@ static bool is_flushed(struct engine *engine, void *arg)
             ask(engine, peer);
             continue;
         }
-        if (peer->acked < target->offset) {
-            flush->lost = peer;
-            peer->acked = peer->written; /* the loss is reported once */
-        }
+        peer->holders--;
         *target = flush->targets[--flush->count];
     }
     return flush->count == 0;
@@ -314,13 +334,19 @@ int sends_flush(bugle_t *b, int timeout_ms)
     if (!flush.targets)
         return fail_plainly(BUGLE_ENOMEM);
     TABLE_EACH (peer, &engine->peers, struct peer)
-        if (peer->name.job != DAEMON_JOB)
+        if (!peer->is_internal) {
+            peer->holders++;
             flush.targets[flush.count++] = (struct flush_target){peer, UINT64_MAX};
+        }
     int error = engine_wait(engine, &(struct wait){b, NULL, is_flushed, &flush, timeout_ms});
-    if (flush.lost)
-        error = peer_fail(flush.lost, BUGLE_EPEERLOST);
-    else if (error == BUGLE_ETIMEDOUT)
+    if (error == BUGLE_ETIMEDOUT)
         peer_fail(flush.targets[0].peer, error);
+    for (size_t i = 0; i < flush.count; i++)
+        flush.targets[i].peer->holders--;
     free(flush.targets);
+    if (engine->unflushed.job == DAEMON_JOB)
+        return error;
+    error = peer_fail(&(struct peer){.name = engine->unflushed}, BUGLE_EPEERLOST);
+    engine->unflushed.job = DAEMON_JOB; /* a loss is reported once */
     return error;
 }

@@ -45,7 +45,7 @@ static void forget_values(struct wireup *wireup, uint64_t through_round)
             continue;
         }
         *place = value->older;
-        if (value->hh.tbl)
+        if (value->hh.tbl && wireup->by_label)
             HASH_DEL(wireup->by_label, value);
         free(value->bytes);
         free(value);

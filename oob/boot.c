@@ -38,3 +38,21 @@ enum boot_news boot_parse(const char *line, const char **detail)
         }
     return BOOT_NOISE;
 }
+
+void write_invitation(struct writer *writer, const struct invitation *invitation)
+{
+    write_string(writer, invitation->instance);
+    write_raw(writer, invitation->key, KEY_BYTES);
+    write_u32(writer, invitation->background);
+    for (int i = 0; i < INSTANCE_SETTINGS; i++)
+        write_u32(writer, invitation->settings[i]);
+}
+
+void read_invitation(struct reader *reader, struct invitation *invitation)
+{
+    invitation->instance = read_string(reader);
+    invitation->key = read_raw(reader, KEY_BYTES);
+    invitation->background = read_u32(reader);
+    for (int i = 0; i < INSTANCE_SETTINGS; i++)
+        invitation->settings[i] = read_u32(reader);
+}

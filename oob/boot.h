@@ -7,7 +7,8 @@
 #ifndef OOB_BOOT_H
 #define OOB_BOOT_H
 
-#include <stdint.h>
+#include "rml/wire.h"
+#include "util/settings.h"
 
 enum { KEY_BYTES = 32, BOOT_DETACH = 'd' };
 
@@ -23,5 +24,17 @@ void boot_report(int fd, enum boot_news news, const char *detail);
 /* Reads one line, without its newline. `*detail` points into it, or to static text. A daemon of
  * another protocol version counts as failed. */
 enum boot_news boot_parse(const char *line, const char **detail);
+
+/* What the root hands to whoever will start more daemons for its instance. */
+struct invitation {
+    const char *instance;
+    const uint8_t *key;
+    bool background;
+    uint32_t settings[INSTANCE_SETTINGS];
+};
+
+void write_invitation(struct writer *writer, const struct invitation *invitation);
+/* The invitation borrows the reader's bytes. */
+void read_invitation(struct reader *reader, struct invitation *invitation);
 
 #endif

@@ -27,6 +27,8 @@ struct port_shared {
     struct ring_shared to_daemon, to_client;
     /* The most that the client may have unacknowledged toward any one peer. */
     alignas(SHARING_BYTES) _Atomic uint32_t window_bytes;
+    /* Rises with each notice that a peer has ended, so that a client which only sends reads it. */
+    _Atomic uint32_t endings;
 };
 
 struct port {

@@ -9,6 +9,7 @@ enum control {
     /* From a daemon to a client. */
     CONTROL_REPLY = 1,
     CONTROL_SIGNAL_RANKS, /* to a shepherd */
+    CONTROL_HOST_NEWS,    /* to a subscriber */
 
     /* Requests from a client. Each starts with a number, which its reply repeats. */
     REQUEST_PING = 16,
@@ -19,7 +20,7 @@ enum control {
     REQUEST_RANK_EXITED, /* from a shepherd; has no reply */
 
     /* Requests that only the root serves. */
-    REQUEST_CANCEL = 32, /* has no reply */
+    REQUEST_CANCEL = 32, /* repeats the number, kind and body of one that waits; has no reply */
     REQUEST_STATUS,
     REQUEST_STOP,
     REQUEST_SUBMIT,
@@ -31,6 +32,10 @@ enum control {
     REQUEST_PUBLISH,
     REQUEST_UNPUBLISH,
     REQUEST_LOOKUP,
+    REQUEST_SIZE,
+    REQUEST_SUBSCRIBE,
+    REQUEST_GROW,
+    REQUEST_DRAIN,
 
     /* From a daemon to any other. */
     CONTROL_FORWARDED = 64,
@@ -55,6 +60,8 @@ enum control {
     CONTROL_LAUNCH,
     CONTROL_SIGNAL,
     CONTROL_JOB_END,
+    CONTROL_RANK_FAILED,
+    CONTROL_DISMISS,
 
     /* Never sent: a daemon tells itself that a sender has ended. */
     CONTROL_SENDER_GONE = 127,
@@ -70,6 +77,6 @@ enum { JOB_KEEP_GOING = 1, JOB_BY_NODE = 2 };
 
 #define NO_RANK UINT32_MAX
 
-enum member_state { MEMBER_STARTING, MEMBER_UP, MEMBER_SUSPECT, MEMBER_LOST };
+enum member_state { MEMBER_STARTING, MEMBER_UP, MEMBER_SUSPECT, MEMBER_LOST, MEMBER_LEFT };
 
 #endif

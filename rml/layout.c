@@ -10,7 +10,7 @@ enum { BLOCK_WIRE_BYTES = 16 };
 /* Folds the last block into the one before it, if it only repeats that one. */
 static void fold_last(struct layout *layout)
 {
-    if (layout->count < 2)
+    if (!layout->blocks || layout->count < 2)
         return;
     struct layout_block *last = &layout->blocks[layout->count - 1], *before = last - 1;
     if (before->first_daemon == last->first_daemon && before->daemons == last->daemons &&
@@ -22,7 +22,7 @@ static void fold_last(struct layout *layout)
 
 static bool add_block(struct layout *layout, struct layout_block block)
 {
-    bool may_be_full = (layout->count & (layout->count - 1)) == 0;
+    bool may_be_full = !layout->blocks || (layout->count & (layout->count - 1)) == 0;
     if (may_be_full) {
         void *blocks = reallocarray(layout->blocks, (size_t)layout->count * 2 + 1, sizeof block);
         if (!blocks)
@@ -37,7 +37,7 @@ static bool add_block(struct layout *layout, struct layout_block block)
 
 static bool add_ranks(struct layout *layout, uint32_t daemon, uint32_t ranks)
 {
-    struct layout_block *last = layout->count ? &layout->blocks[layout->count - 1] : NULL;
+    struct layout_block *last = layout->blocks ? &layout->blocks[layout->count - 1] : NULL;
     if (last && last->each == ranks && last->first_daemon + last->daemons == daemon) {
         last->daemons++;
         layout->size += ranks;

@@ -27,7 +27,7 @@ enum record_type {
     NOTICE_RUN = 32, /* message records from this peer */
     NOTICE_CREDIT,   /* limit, acknowledged: of my stream to this peer */
     NOTICE_CLOSED,   /* error, acknowledged: nothing more can reach this peer */
-    NOTICE_GONE,     /* error, wait status: nothing more will come from this peer */
+    NOTICE_GONE,     /* error, wait status and GONE_UNREAD: nothing more will come from it */
     NOTICE_VOID      /* serial: this peer will never finish that message */
 };
 
@@ -50,6 +50,9 @@ enum {
 
 /* The wait status of a peer whose end nobody saw. */
 enum { STATUS_UNKNOWN = -1 };
+
+/* Above the wait status: the peer ended with messages of ours still queued for it. */
+#define GONE_UNREAD (UINT64_C(1) << 32)
 
 static inline void store_header(uint8_t *at, unsigned type, size_t body_length)
 {

@@ -9,7 +9,7 @@
 
 enum { KIB = 1024, MIB = 1024 * KIB };
 
-#define COUNT_OF(array) (sizeof(array) / sizeof *(array))
+#define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 #define CLAMP(value, low, high) MIN(MAX(value, low), high)
 
 /* The struct of which `pointer` is the member `field`. */

@@ -4,6 +4,9 @@ util_libutil_la_SOURCES = \
 	util/clock.h \
 	util/error.c util/error.h \
 	util/hex.h \
+	util/hostline.c util/hostline.h \
+	util/hostlist.c util/hostlist.h \
+	util/hostrange.c util/hostrange.h \
 	util/list.h \
 	util/process.c util/process.h \
 	util/settings.c util/settings.h \
@@ -13,7 +16,4 @@ util_libutil_la_SOURCES = \
 noinst_LTLIBRARIES += util/libprogram.la
 util_libprogram_la_SOURCES = \
 	util/environment.c util/environment.h \
-	util/hostline.c util/hostline.h \
-	util/hostlist.c util/hostlist.h \
-	util/hostrange.c util/hostrange.h \
 	util/memory.c util/memory.h

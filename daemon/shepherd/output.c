@@ -65,7 +65,8 @@ static void on_sent(const bugle_status_t *status UNUSED, const struct iovec *iov
 static void send_bytes(struct output *output, enum launch_tag tag, void *bytes, size_t length)
 {
     const struct shepherd *shepherd = output->shepherd;
-    if (bugle_rml_send_nb(shepherd->bugle, shepherd->owner, tag, &(struct iovec){bytes, length}, 1,
+    if (shepherd->program_flags & PROGRAM_QUIET ||
+        bugle_rml_send_nb(shepherd->bugle, shepherd->owner, tag, &(struct iovec){bytes, length}, 1,
                           on_sent, output) < 0) {
         free(bytes);
         return;

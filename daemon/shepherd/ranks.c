@@ -96,6 +96,11 @@ static bool belongs_to_host(const char *entry)
     return starts_with_any(entry, starts, COUNT_OF(starts));
 }
 
+static bool names_parent(const char *entry)
+{
+    return starts_with_any(entry, (const char *[]){"BUGLE_PARENT="}, 1);
+}
+
 static struct environment job_environment(const struct shepherd *shepherd,
                                           const struct program *program)
 {
@@ -108,6 +113,10 @@ static struct environment job_environment(const struct shepherd *shepherd,
             if (belongs_to_host(*entry))
                 environment_set(&environment, "%s", *entry);
     }
+    environment_remove(&environment, names_parent);
+    if (program->flags & PROGRAM_SPAWNED)
+        environment_set(&environment, "BUGLE_PARENT=%u.%u", shepherd->owner.job,
+                        shepherd->owner.rank);
     environment_set(&environment, "BUGLE_INSTANCE=%s", getenv("BUGLE_INSTANCE"));
     environment_set(&environment, "BUGLE_DAEMON=%s", getenv("BUGLE_DAEMON"));
     environment_set(&environment, "BUGLE_HOST=%s", shepherd->host);
@@ -176,8 +185,9 @@ static int start_with(struct shepherd *shepherd, struct rank *rank, const struct
                       char **environment, int pipes[PIPES][2])
 {
     int cause = 0;
-    /* Any rank but the first keeps the shepherd's own input, which is /dev/null. */
-    for (int i = rank->number == 0 ? INPUT_PIPE : OUTPUT_PIPE; i < PIPES; i++)
+    /* A rank with no input keeps the shepherd's own, which is /dev/null. */
+    bool has_input = rank->number == 0 && !(program->flags & PROGRAM_SPAWNED);
+    for (int i = has_input ? INPUT_PIPE : OUTPUT_PIPE; i < PIPES; i++)
         if (pipe2(pipes[i], O_CLOEXEC) < 0)
             return fail(EXIT_FAILURE, "cannot start: %m (%u ranks need a ulimit -Hn of %u)",
                         shepherd->rank_count, 2 * shepherd->rank_count + 32);
@@ -193,7 +203,7 @@ static int start_with(struct shepherd *shepherd, struct rank *rank, const struct
                     program->arguments[0]);
     }
     rank->pid = pid;
-    if (rank->number == 0)
+    if (has_input)
         shepherd->input = input_create(shepherd, take(&pipes[INPUT_PIPE][WRITE_END]));
     output_add(shepherd->output, take(&pipes[OUTPUT_PIPE][READ_END]), TAG_OUTPUT, rank->number);
     output_add(shepherd->output, take(&pipes[ERROR_PIPE][READ_END]), TAG_ERRORS, rank->number);

@@ -10,6 +10,7 @@
 
 #include <bugle/buffer.h>
 #include <bugle/directory.h>
+#include <bugle/jobs.h>
 #include <bugle/types.h>
 
 #ifdef __cplusplus

@@ -7,12 +7,20 @@
 #include "rml/node/registry.h"
 #include "util/error.h"
 
+enum {
+    HISTORY_JOBS = 1024,
+    /* Each is told to every daemon of the job, which must not add up to its square. */
+    ANNOUNCED_FAILURES = 256
+};
+
 enum stage { STAGE_RUNNING, STAGE_EXITED, STAGE_DRAINED };
 
 struct record {
     struct table_entry entry;
-    struct list in_order, of_owner;
+    struct list in_order; /* among the jobs that have not ended, and then in the history */
+    struct list of_owner; /* until the owner has the outcome */
     uint32_t number, flags;
+    bugle_name_t owner;
     char *name;
     struct layout layout;
     uint32_t *daemons, daemon_count;
@@ -20,6 +28,9 @@ struct record {
     uint32_t running, undrained; /* daemons */
     bool ending;                 /* its ranks have been told to */
     struct writer failure;       /* the first, as a wait's reply gives it */
+    struct writer failures;      /* the rank and wait status of each */
+    uint32_t announced;
+    bool launched; /* rather than joined from outside */
     struct list names, waits;
 };
 
@@ -31,7 +42,8 @@ struct owner {
 struct directory {
     uint32_t last_number;
     struct table records, owners;
-    struct list in_order;
+    struct list in_order, history;
+    size_t history_count;
     struct registry *registry;
 };
 
@@ -39,6 +51,7 @@ struct directory *directory_create(void)
 {
     struct directory *directory = NEW(struct directory);
     list_init(&directory->in_order);
+    list_init(&directory->history);
     directory->registry = registry_create();
     return directory;
 }
@@ -52,6 +65,7 @@ static void record_destroy(struct directory *directory, struct record *record)
     list_remove(&record->of_owner);
     layout_clear(&record->layout);
     writer_free(&record->failure);
+    writer_free(&record->failures);
     free(record->name);
     free(record->daemons);
     free(record->stages);
@@ -159,6 +173,7 @@ static void add_to_owner(struct directory *directory, struct record *record, bug
         list_init(&owner->jobs);
         table_insert(&directory->owners, &owner->entry, key_of(name_number(name)));
     }
+    record->owner = name;
     list_append(&owner->jobs, &record->of_owner);
 }
 
@@ -198,6 +213,7 @@ void directory_take_submit(struct node *node, struct message *message, struct re
         return;
     }
     record->flags = flags;
+    record->launched = true;
     add_to_owner(directory, record, message->from);
     launch(node, record, 0, message->from);
     struct writer result = {0};
@@ -249,12 +265,16 @@ static void note_failure(struct node *node, struct record *record, uint32_t daem
 {
     if (!record->failure.length) {
         write_int(&record->failure, wait_status);
-        write_u32(&record->failure, rank);
         write_string(&record->failure, members_host(node, daemon));
         write_string(&record->failure, text);
     }
-    if (!(record->flags & JOB_KEEP_GOING))
+    if (!(record->flags & JOB_KEEP_GOING)) {
         end_ranks(node, record);
+    } else if (rank != NO_RANK && record->announced++ < ANNOUNCED_FAILURES) {
+        struct writer body = {0};
+        write_name(&body, (bugle_name_t){record->number, rank});
+        tell_daemons(node, record, CONTROL_RANK_FAILED, &body);
+    }
 }
 
 void directory_take_failure(struct node *node, struct message *message, struct reader *body)
@@ -265,6 +285,23 @@ void directory_take_failure(struct node *node, struct message *message, struct r
     const char *text = read_string(body);
     if (record && !body->failed)
         note_failure(node, record, message->daemon, rank, wait_status, text);
+}
+
+/* Once a job has ended and its owner needs it no more. Returns false if the record is gone. */
+static bool retire(struct directory *directory, struct record *record)
+{
+    if (record->undrained || is_listed(&record->of_owner) || is_listed(&record->in_order))
+        return true;
+    if (!record->launched) {
+        record_destroy(directory, record);
+        return false;
+    }
+    list_append(&directory->history, &record->in_order);
+    if (directory->history_count == HISTORY_JOBS)
+        record_destroy(directory, LIST_PEEK(&directory->history, struct record, in_order));
+    else
+        directory->history_count++;
+    return true;
 }
 
 /* Returns false if the record is gone. */
@@ -284,19 +321,32 @@ static bool advance(struct node *node, struct record *record, uint32_t index, en
     write_u32(&body, record->number);
     tell_daemons(node, record, CONTROL_JOB_END, &body);
     list_remove(&record->in_order);
-    if (is_listed(&record->of_owner))
-        return true;
-    record_destroy(node->directory, record);
-    return false;
+    members_review_drains(node);
+    return retire(node->directory, record);
 }
 
 void directory_take_progress(struct node *node, struct message *message, struct reader *body)
 {
     struct record *record = find_record(node, read_u32(body));
     uint32_t index = record ? index_of(record->daemons, record->daemon_count, message->daemon) : 0;
-    if (record && index < record->daemon_count)
-        advance(node, record, index,
-                message->kind == CONTROL_JOB_EXITED ? STAGE_EXITED : STAGE_DRAINED);
+    if (!record || index == record->daemon_count)
+        return;
+    if (record->stages[index] == STAGE_RUNNING)
+        write_raw(&record->failures, body->next, body->left);
+    advance(node, record, index,
+            message->kind == CONTROL_JOB_EXITED ? STAGE_EXITED : STAGE_DRAINED);
+}
+
+static void lose_ranks(struct node *node, struct record *record, uint32_t daemon)
+{
+    uint32_t count, *ranks = must(layout_ranks(&record->layout, daemon, &count));
+    for (uint32_t i = 0; i < count; i++) {
+        write_u32(&record->failures, ranks[i]);
+        write_int(&record->failures, STATUS_UNKNOWN);
+    }
+    free(ranks);
+    note_failure(node, record, daemon, NO_RANK, W_EXITCODE(EXIT_FAILURE, 0),
+                 "the host is lost, with its ranks");
 }
 
 static void drop_lost_daemons(struct node *node, struct record *record)
@@ -305,8 +355,7 @@ static void drop_lost_daemons(struct node *node, struct record *record)
         if (!tree_is_lost(&node->tree, record->daemons[i]))
             continue;
         if (record->stages[i] == STAGE_RUNNING)
-            note_failure(node, record, record->daemons[i], NO_RANK, W_EXITCODE(EXIT_FAILURE, 0),
-                         "the host is lost, with its ranks");
+            lose_ranks(node, record, record->daemons[i]);
         if (!advance(node, record, i, STAGE_DRAINED))
             return;
     }
@@ -321,17 +370,29 @@ void directory_tree_changed(struct node *node)
 void directory_take_wait(struct node *node, struct message *message, struct reader *body)
 {
     uint32_t number = read_u32(body);
+    bool waits = read_u32(body);
     struct record *record = find_record(node, number);
     if (body->failed)
         return;
     if (!record) {
         refuse_for_no_job(node, message, number);
-    } else if (record->running) {
-        list_append(&record->waits, &message->place);
-    } else {
-        struct writer result = {0};
-        write_raw(&result, record->failure.bytes, record->failure.length);
-        message_reply(node, message, &result);
+        return;
+    }
+    if (record->running) {
+        if (waits)
+            list_append(&record->waits, &message->place);
+        else
+            message_refuse(node, message, fail(BUGLE_ETIMEDOUT, "job %u is still running", number));
+        return;
+    }
+    struct writer result = {0};
+    bool is_owner = name_equal(message->from, record->owner);
+    write_u32(&result, is_owner);
+    write_raw(&result, record->failure.bytes, record->failure.length);
+    message_reply(node, message, &result);
+    if (is_owner) {
+        list_remove(&record->of_owner);
+        retire(node->directory, record);
     }
 }
 
@@ -342,11 +403,10 @@ void directory_forget(struct node *node, bugle_name_t client)
     registry_cancel(directory->registry, client, NULL);
     if (!owner)
         return;
-    for (struct record *record; (record = LIST_TAKE(&owner->jobs, struct record, of_owner));)
-        if (record->undrained)
-            end_ranks(node, record);
-        else
-            record_destroy(directory, record);
+    for (struct record *record; (record = LIST_TAKE(&owner->jobs, struct record, of_owner));) {
+        end_ranks(node, record);
+        retire(directory, record);
+    }
     table_remove(&directory->owners, &owner->entry);
     free(owner);
 }
@@ -359,11 +419,12 @@ void directory_take_locate(struct node *node, struct message *message, struct re
     const struct record *record = find_record(node, number);
     struct writer answer = {0};
     write_u32(&answer, number);
-    if (record && record->undrained) {
-        write_u32(&answer, JOB_RUNNING);
+    if (record) {
+        write_u32(&answer, record->undrained ? JOB_RUNNING : JOB_ENDED);
         write_layout(&answer, &record->layout);
+        write_raw(&answer, record->failures.bytes, record->undrained ? 0 : record->failures.length);
     } else {
-        write_u32(&answer, was_ever_a_job(node, number) ? JOB_ENDED : JOB_UNKNOWN);
+        write_u32(&answer, was_ever_a_job(node, number) ? JOB_FORGOTTEN : JOB_UNKNOWN);
     }
     message_send(node, message->daemon, CONTROL_LOCATED, &answer);
 }
@@ -392,6 +453,28 @@ void directory_take_describe(struct node *node, struct message *message, struct 
     message_reply(node, message, &result);
 }
 
+void directory_take_size(struct node *node, struct message *message, struct reader *body)
+{
+    uint32_t number = read_u32(body);
+    const struct record *record = find_record(node, number);
+    struct writer result = {0};
+    if (!record && !body->failed)
+        refuse_for_no_job(node, message, number);
+    if (!record)
+        return;
+    write_u32(&result, record->layout.size);
+    message_reply(node, message, &result);
+}
+
+uint32_t directory_job_on(const struct node *node, uint32_t daemon, uint32_t except)
+{
+    LIST_EACH (record, &node->directory->in_order, struct record, in_order)
+        if (record->number != except &&
+            index_of(record->daemons, record->daemon_count, daemon) < record->daemon_count)
+            return record->number;
+    return DAEMON_JOB;
+}
+
 void directory_take_find(struct node *node, struct message *message, struct reader *body)
 {
     registry_look_up(node, node->directory->registry, NAMES_OF_JOBS, message, body);
@@ -402,9 +485,15 @@ void directory_take_lookup(struct node *node, struct message *message, struct re
     registry_look_up(node, node->directory->registry, NAMES_PUBLISHED, message, body);
 }
 
-void directory_take_cancel(struct node *node, struct message *message, struct reader *body UNUSED)
+void directory_take_cancel(struct node *node, struct message *message, struct reader *body)
 {
     registry_cancel(node->directory->registry, message->from, &message->request);
+    const struct record *record =
+        read_u32(body) == REQUEST_WAIT ? find_record(node, read_u32(body)) : NULL;
+    if (record)
+        LIST_EACH (wait, &record->waits, struct message, place)
+            if (name_equal(wait->from, message->from) && wait->request == message->request)
+                message_destroy(wait);
 }
 
 static void reply_with(struct node *node, const struct message *request, int error)

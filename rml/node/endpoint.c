@@ -105,7 +105,7 @@ void endpoint_detach(struct endpoint *endpoint)
         if (flow->held)
             inflow_hold(flow, false);
     if (!endpoint->job->shepherd)
-        job_end_rank(endpoint, 0);
+        job_end_rank(endpoint, STATUS_UNKNOWN);
 }
 
 /* ---- From the client ---- */

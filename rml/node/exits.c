@@ -13,10 +13,11 @@ void exits_end(struct endpoint *endpoint, int wait_status)
         endpoint->node->io->evict(endpoint->port);
     writer_free(&endpoint->notices);
     LIST_EACH (flow, &endpoint->inflows, struct inflow, of_receiver) {
-        inflow_close(flow);
         /* An empty stream back carries the news. Daemons learn enough from the closing. */
         if (!flow->ended && !is_broadcast(endpoint->name) && flow->from.job != DAEMON_JOB)
-            outflow_open(endpoint, flow->from, flow->daemon);
+            outflow_open(endpoint, flow->from, flow->daemon)->left_unread =
+                queue_length(&flow->queue) > 0;
+        inflow_close(flow);
     }
     /* A broadcast that waited for this receiver's memory need wait no longer. */
     for (struct inflow *flow; (flow = LIST_TAKE(&endpoint->starved, struct inflow, starved));)
@@ -32,16 +33,22 @@ void exits_review(struct endpoint *endpoint)
         list_append(&endpoint->node->ending_endpoints, &endpoint->ending);
 }
 
+static void send_gone(struct node *node, uint32_t daemon, bugle_name_t from, bugle_name_t to,
+                      uint64_t ending)
+{
+    struct writer body = {0};
+    write_name(&body, from);
+    write_name(&body, to);
+    write_u64(&body, ending);
+    message_send(node, daemon, CONTROL_GONE, &body);
+}
+
 static void announce(struct outflow *flow)
 {
-    struct endpoint *sender = flow->sender;
-    for (uint32_t i = 0; i < flow->leg_count; i++) {
-        struct writer body = {0};
-        write_name(&body, sender->name);
-        write_name(&body, flow->to);
-        write_int(&body, sender->wait_status);
-        message_send(sender->node, flow->legs[i].daemon, CONTROL_GONE, &body);
-    }
+    const struct endpoint *sender = flow->sender;
+    uint64_t ending = (uint32_t)sender->wait_status | (flow->left_unread ? GONE_UNREAD : 0);
+    for (uint32_t i = 0; i < flow->leg_count; i++)
+        send_gone(sender->node, flow->legs[i].daemon, sender->name, flow->to, ending);
     outflow_destroy(flow);
 }
 
@@ -92,12 +99,12 @@ static void start_watch(struct endpoint *watcher, bugle_name_t peer, struct mess
     uint32_t daemon = NO_DAEMON;
     int error = jobs_locate(node, peer, message, &daemon);
     const struct job *job = job_find(node, peer.job);
-    if (job && job->state == JOB_ENDED) {
+    if (job && job->state == JOB_FORGOTTEN) {
         inflows_end_job(watcher, peer.job);
     } else if (error == BUGLE_EPEERLOST) {
-        inflow_end(inflow_open(watcher, peer, daemon), STATUS_UNKNOWN);
+        inflow_end(inflow_open(watcher, peer, daemon), (uint32_t)job_exit_status(job, peer));
     } else if (error < 0) {
-        struct note gone = {NOTICE_GONE, peer, (uint64_t)-error, (uint32_t)STATUS_UNKNOWN};
+        struct note gone = {NOTICE_GONE, peer, (uint64_t)-error, ENDING_UNKNOWN};
         endpoint_notify(watcher, &gone);
     } else if (!error) {
         inflow_open(watcher, peer, daemon);
@@ -128,30 +135,38 @@ void exits_take_watch(struct node *node, struct message *message, struct reader 
         exits_review(peer);
     } else if (message->daemon != node->config.daemon &&
                !jobs_await(node, peer_name.job, message)) {
-        struct writer gone = {0};
-        write_name(&gone, peer_name);
-        write_name(&gone, watcher_name);
-        write_int(&gone, STATUS_UNKNOWN);
-        message_send(node, message->daemon, CONTROL_GONE, &gone);
+        int wait_status = job_exit_status(job_find(node, peer_name.job), peer_name);
+        send_gone(node, message->daemon, peer_name, watcher_name, (uint32_t)wait_status);
     }
 }
 
-static void take_gone(struct endpoint *receiver, bugle_name_t from, uint32_t daemon, int status)
+static void take_gone(struct endpoint *receiver, bugle_name_t from, uint32_t daemon,
+                      uint64_t ending)
 {
     struct outflow *reverse = outflow_find(receiver->node, receiver->name, from);
     if (reverse)
         outflow_close(reverse, BUGLE_EPEERLOST);
-    inflow_end(inflow_open(receiver, from, daemon), status);
+    inflow_end(inflow_open(receiver, from, daemon), ending);
 }
 
 void exits_take_gone(struct node *node, struct message *message, struct reader *body)
 {
     bugle_name_t from = read_name(body);
     struct endpoint *receiver = endpoint_find(node, read_name(body));
-    int wait_status = read_int(body);
+    uint64_t ending = read_u64(body);
     if (body->failed || !receiver || from.job == DAEMON_JOB)
         return;
-    take_gone(receiver, from, message->daemon, wait_status);
+    take_gone(receiver, from, message->daemon, ending);
     for (uint32_t i = 0; is_broadcast(receiver->name) && i < receiver->member_count; i++)
-        take_gone(receiver->members[i], from, message->daemon, wait_status);
+        take_gone(receiver->members[i], from, message->daemon, ending);
+}
+
+void exits_warn_senders(struct job *job, uint32_t rank)
+{
+    struct note closed = {NOTICE_CLOSED, {job->number, rank}, -BUGLE_EPEERLOST, 0};
+    for (uint32_t i = 0; i < job->ranks->member_count; i++) {
+        struct endpoint *sender = job->ranks->members[i];
+        if (!outflow_find(job->node, sender->name, closed.peer))
+            endpoint_notify(sender, &closed);
+    }
 }

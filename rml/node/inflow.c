@@ -253,7 +253,7 @@ void inflow_take_data(struct node *node, const struct frame *frame)
 static void tell_end(struct inflow *flow)
 {
     struct endpoint *receiver = flow->receiver;
-    struct note gone = {NOTICE_GONE, flow->from, -BUGLE_EPEERLOST, (uint32_t)flow->wait_status};
+    struct note gone = {NOTICE_GONE, flow->from, -BUGLE_EPEERLOST, flow->ending};
     if (receiver == receiver->node->self)
         messages_take_end(receiver->node, flow->from);
     else if (!is_broadcast(receiver->name))
@@ -313,10 +313,10 @@ void inflow_hold(struct inflow *flow, bool held)
         inflow_offer(flow);
 }
 
-void inflow_end(struct inflow *flow, int wait_status)
+void inflow_end(struct inflow *flow, uint64_t ending)
 {
     if (!flow->ended)
-        flow->wait_status = wait_status;
+        flow->ending = ending;
     flow->ended = true;
     if (queue_length(&flow->queue) == 0)
         finish(flow);
@@ -326,10 +326,10 @@ void inflows_end_job(struct endpoint *receiver, uint32_t job)
 {
     LIST_EACH (flow, &receiver->inflows, struct inflow, of_receiver)
         if (flow->from.job == job && !flow->ended)
-            inflow_end(flow, STATUS_UNKNOWN);
+            inflow_end(flow, ENDING_UNKNOWN);
     struct inflow *news = inflow_open(receiver, (bugle_name_t){job, BUGLE_ANY_RANK}, ROOT_DAEMON);
     news->ended = true;
-    news->wait_status = STATUS_UNKNOWN;
+    news->ending = ENDING_UNKNOWN;
     tell_job_end(receiver, job);
 }
 
@@ -344,5 +344,5 @@ void inflows_drop_lost(struct node *node)
 {
     TABLE_EACH (flow, &node->inflows, struct inflow)
         if (tree_is_lost(&node->tree, flow->daemon))
-            inflow_end(flow, STATUS_UNKNOWN);
+            inflow_end(flow, ENDING_UNKNOWN);
 }

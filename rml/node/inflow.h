@@ -22,11 +22,13 @@ struct inflow {
     bool held; /* at the client's wish */
     /* News of the sender's end waits behind the queue. */
     bool ended;
-    int wait_status;
+    uint64_t ending;         /* as NOTICE_GONE gives it */
     struct message *partial; /* a control message under way, if the receiver is the daemon */
 
     struct list of_receiver, pending, starved;
 };
+
+#define ENDING_UNKNOWN ((uint64_t)(uint32_t)STATUS_UNKNOWN)
 
 struct inflow *inflow_find(const struct node *node, bugle_name_t from, bugle_name_t to);
 struct inflow *inflow_open(struct endpoint *receiver, bugle_name_t from, uint32_t daemon);
@@ -40,7 +42,7 @@ void inflow_hold(struct inflow *flow, bool held);
 void inflow_offer(struct inflow *flow);
 
 /* All that the sender sent has arrived, or ever will. May destroy the stream. */
-void inflow_end(struct inflow *flow, int wait_status);
+void inflow_end(struct inflow *flow, uint64_t ending);
 /* The same for a whole job, which has ended. Its news names {job, BUGLE_ANY_RANK}. */
 void inflows_end_job(struct endpoint *receiver, uint32_t job);
 /* The receiver has ended: drops the queue and tells the sender. */

@@ -9,13 +9,6 @@
 #include "rml/node/store.h"
 #include "util/error.h"
 
-static void tell_root(const struct job *job, enum control kind)
-{
-    struct writer body = {0};
-    write_u32(&body, job->number);
-    message_send(job->node, ROOT_DAEMON, kind, &body);
-}
-
 static void report_failure(const struct job *job, uint32_t rank, int wait_status, const char *text)
 {
     struct writer body = {0};
@@ -79,7 +72,7 @@ void job_take_launch(struct node *node, struct message *message UNUSED, struct r
     if (!ticket)
         start_shepherd(job, index);
     else if (!node->io->enrolled(node->host, ticket, job->ranks->members[0]))
-        job_end_rank(job->ranks->members[0], 0);
+        job_end_rank(job->ranks->members[0], STATUS_UNKNOWN);
 }
 
 static struct job *find_hosted(const struct node *node, uint32_t number)
@@ -100,7 +93,16 @@ static void count_exit(struct job *job)
     if (--job->running > 0)
         return;
     exits_end(job->ranks, 0);
-    tell_root(job, CONTROL_JOB_EXITED);
+    struct writer body = {0};
+    write_u32(&body, job->number);
+    for (uint32_t i = 0; i < job->ranks->member_count; i++) {
+        const struct endpoint *rank = job->ranks->members[i];
+        if (rank->wait_status) {
+            write_u32(&body, rank->name.rank);
+            write_int(&body, rank->wait_status);
+        }
+    }
+    message_send(job->node, ROOT_DAEMON, CONTROL_JOB_EXITED, &body);
 }
 
 void job_end_rank(struct endpoint *rank, int wait_status)
@@ -125,7 +127,9 @@ void job_review(struct job *job)
     if (job->drained || job->running || !is_silent(job->ranks) || !is_silent(job->shepherds))
         return;
     job->drained = true;
-    tell_root(job, CONTROL_JOB_DRAINED);
+    struct writer body = {0};
+    write_u32(&body, job->number);
+    message_send(job->node, ROOT_DAEMON, CONTROL_JOB_DRAINED, &body);
 }
 
 void job_take_assignment(struct node *node, struct message *message, struct reader *body)
@@ -162,9 +166,9 @@ void job_take_rank_exited(struct node *node, struct message *message, struct rea
     job_end_rank(rank, wait_status);
 }
 
-void node_shepherd_ended(struct node *node, uint32_t number, int wait_status)
+void node_shepherd_ended(struct node *node, uint32_t job_number, int wait_status)
 {
-    struct job *job = find_hosted(node, number);
+    struct job *job = find_hosted(node, job_number);
     if (!job || !job->shepherd || job->shepherd->ended)
         return;
     /* Its last reports may still be in its ring. The end of this stream comes behind them. */
@@ -204,6 +208,34 @@ void job_take_signal(struct node *node, struct message *message, struct reader *
                         &message->body);
 }
 
+void job_take_rank_failed(struct node *node, struct message *message UNUSED, struct reader *body)
+{
+    bugle_name_t name = read_name(body);
+    struct job *job = body->failed ? NULL : find_hosted(node, name.job);
+    if (job)
+        exits_warn_senders(job, name.rank);
+}
+
+static void mourn(struct job *job, uint32_t daemon)
+{
+    uint32_t count, *ranks = must(layout_ranks(&job->layout, daemon, &count));
+    for (uint32_t i = 0; i < count; i++)
+        exits_warn_senders(job, ranks[i]);
+    free(ranks);
+}
+
+void job_tree_changed(struct job *job)
+{
+    if (!job->mourned)
+        job->mourned = NEW_ARRAY(bool, job->daemon_count);
+    for (uint32_t i = 0; i < job->daemon_count; i++)
+        if (!job->mourned[i] && tree_is_lost(&job->node->tree, job->daemons[i])) {
+            job->mourned[i] = true;
+            mourn(job, job->daemons[i]);
+        }
+    fence_tree_changed(job->fence);
+}
+
 static void destroy_group(struct endpoint *group)
 {
     for (uint32_t i = 0; group && i < group->member_count; i++)
@@ -217,6 +249,7 @@ void job_drop_ranks(struct job *job)
     if (!job->ranks)
         return;
     fence_destroy(job->fence);
+    free(job->mourned);
     store_destroy(job->store);
     destroy_group(job->ranks);
     destroy_group(job->shepherds);
@@ -229,6 +262,5 @@ void job_take_end(struct node *node, struct message *message UNUSED, struct read
     if (!job || !job->drained)
         return;
     exits_flush(node); /* answers those who have only just asked to watch */
-    job_drop_ranks(job);
-    job_learn(node, job->number, JOB_ENDED, NULL);
+    job_destroy(job);
 }

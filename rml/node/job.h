@@ -6,7 +6,18 @@
 #include "rml/layout.h"
 #include "rml/node/endpoint.h"
 
-enum job_state { JOB_LOCATING, JOB_RUNNING, JOB_ENDED, JOB_UNKNOWN };
+enum job_state {
+    JOB_LOCATING,
+    JOB_RUNNING,
+    JOB_ENDED,
+    JOB_FORGOTTEN, /* it ended too long ago for the root to say how */
+    JOB_UNKNOWN
+};
+
+struct rank_exit {
+    uint32_t rank;
+    int wait_status;
+};
 
 struct job {
     struct table_entry entry;
@@ -16,6 +27,8 @@ struct job {
     struct layout layout;
     uint32_t *daemons; /* in rising order; the shepherd of rank i is on the i-th */
     uint32_t daemon_count;
+    struct rank_exit *failures; /* once it has ended, by rising rank */
+    uint32_t failure_count;
 
     struct list parked, locating; /* the messages and outflows that wait for the root's answer */
     struct list cached;
@@ -26,6 +39,7 @@ struct job {
     struct endpoint *shepherd, *shepherds; /* NULL for a job of one that joined from outside */
     uint32_t running;                      /* ranks, and the shepherd */
     bool drained;
+    bool *mourned; /* for each daemon: the ranks here have been told of its loss */
     bugle_name_t owner;
     struct fence *fence;
     struct store *store;
@@ -40,6 +54,9 @@ struct job *job_get(struct node *node, uint32_t number);
 struct job *job_learn(struct node *node, uint32_t number, enum job_state state,
                       struct reader *layout);
 uint32_t job_size(const struct job *job, uint32_t number);
+/* How a rank of a job that has ended did so, or else STATUS_UNKNOWN. `job` may be NULL. */
+int job_exit_status(const struct job *job, bugle_name_t name);
+void job_destroy(struct job *job);
 
 /* Returns true, having parked the message, if the root must first say where the job is. */
 bool jobs_await(struct node *node, uint32_t number, struct message *message);
@@ -67,9 +84,11 @@ void job_end_rank(struct endpoint *rank, int wait_status);
 void job_review(struct job *job);
 /* The last message of `sender`, which may be a shepherd, has been handled. */
 void job_forget_shepherd(struct node *node, bugle_name_t sender);
+/* Some daemon may have been lost. */
+void job_tree_changed(struct job *job);
 void job_drop_ranks(struct job *job);
 
 message_handler job_take_launch, job_take_signal, job_take_end, job_take_assignment,
-    job_take_rank_exited;
+    job_take_rank_exited, job_take_rank_failed;
 
 #endif

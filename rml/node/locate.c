@@ -3,7 +3,7 @@
 #include "rml/node/outflow.h"
 #include "util/error.h"
 
-enum { CACHE_MS = 5000 };
+enum { CACHE_MS = 5000, RANK_EXIT_WIRE_BYTES = 8 };
 
 struct job *job_find(const struct node *node, uint32_t number)
 {
@@ -20,7 +20,7 @@ static struct job *job_create(struct node *node, uint32_t number)
     return job;
 }
 
-static void job_destroy(struct job *job)
+void job_destroy(struct job *job)
 {
     job_drop_ranks(job);
     messages_discard(&job->parked);
@@ -30,6 +30,7 @@ static void job_destroy(struct job *job)
     table_remove(&job->node->jobs, &job->entry);
     layout_clear(&job->layout);
     free(job->daemons);
+    free(job->failures);
     free(job);
 }
 
@@ -66,13 +67,42 @@ struct job *job_learn(struct node *node, uint32_t number, enum job_state state,
     return job;
 }
 
+static int compare_ranks(const void *a, const void *b)
+{
+    uint32_t left = ((const struct rank_exit *)a)->rank,
+             right = ((const struct rank_exit *)b)->rank;
+    return (left > right) - (left < right);
+}
+
+static void read_failures(struct reader *body, struct job *job)
+{
+    job->failures = NEW_ARRAY(struct rank_exit, body->left / RANK_EXIT_WIRE_BYTES);
+    for (; body->left >= RANK_EXIT_WIRE_BYTES && !body->failed; job->failure_count++) {
+        job->failures[job->failure_count].rank = read_u32(body);
+        job->failures[job->failure_count].wait_status = read_int(body);
+    }
+    qsort(job->failures, job->failure_count, sizeof *job->failures, compare_ranks);
+}
+
 void jobs_take_located(struct node *node, struct message *message UNUSED, struct reader *body)
 {
     uint32_t number = read_u32(body), state = read_u32(body);
-    const struct job *job = job_find(node, number);
+    struct job *job = job_find(node, number);
     body->failed |= state == JOB_LOCATING || state > JOB_UNKNOWN;
-    if (!body->failed && job && job->state == JOB_LOCATING)
-        job_learn(node, number, (enum job_state)state, state == JOB_RUNNING ? body : NULL);
+    if (body->failed || !job || job->state != JOB_LOCATING)
+        return;
+    job_learn(node, number, (enum job_state)state, state <= JOB_ENDED ? body : NULL);
+    if (state == JOB_ENDED)
+        read_failures(body, job);
+}
+
+int job_exit_status(const struct job *job, bugle_name_t name)
+{
+    if (!job || !job->failures || job->number != name.job)
+        return STATUS_UNKNOWN;
+    const struct rank_exit *failure = bsearch(&(struct rank_exit){name.rank, 0}, job->failures,
+                                              job->failure_count, sizeof *failure, compare_ranks);
+    return failure ? failure->wait_status : 0;
 }
 
 uint32_t job_size(const struct job *job, uint32_t number)
@@ -90,7 +120,7 @@ bool jobs_await(struct node *node, uint32_t number, struct message *message)
 
 static int check_running(const struct job *job)
 {
-    if (job->state == JOB_ENDED)
+    if (job->state == JOB_ENDED || job->state == JOB_FORGOTTEN)
         return fail(BUGLE_EPEERLOST, "job %u has ended", job->number);
     if (job->state == JOB_UNKNOWN)
         return fail(BUGLE_ENOTFOUND, "there is no job %u", job->number);
@@ -106,11 +136,11 @@ static int find_daemon(const struct node *node, bugle_name_t name, uint32_t *dae
             return fail(BUGLE_ENOTFOUND, "there is no daemon %u", name.rank);
     } else {
         const struct job *job = job_find(node, name.job);
-        int error = check_running(job);
-        if (error)
-            return error;
-        if (name.rank >= job_size(job, name.job))
+        if (job->daemons && name.rank >= job_size(job, name.job))
             return fail(BUGLE_ENOTFOUND, "job %u has no rank %u", name.job, name.rank);
+        int error = check_running(job);
+        if (error || !job->daemons)
+            return error;
         *daemon = name.job & SHEPHERD_BIT ? job->daemons[name.rank]
                                           : layout_daemon(&job->layout, name.rank);
     }

@@ -2,6 +2,9 @@
 
 #include <uthash.h>
 
+#include <bugle/jobs.h>
+
+#include "rml/node/directory.h"
 #include "util/error.h"
 
 enum {
@@ -24,9 +27,19 @@ struct member {
     uint64_t attempt;
     bool linked;
 
+    bool draining;       /* it gets no new job */
+    uint32_t drained_by; /* the job of the request, which may itself be there */
+    bool dismissed;
+
     bool reachable;
     uint64_t suspect_since_ms, knock_at_ms;
     unsigned refusals;
+};
+
+struct subscriber {
+    struct table_entry entry;
+    bugle_name_t name;
+    uint32_t daemon;
 };
 
 struct members {
@@ -34,11 +47,16 @@ struct members {
     uint32_t count, suspects;
     struct member *by_host;
     bool changed, tree_changed;
+    struct table subscribers;
+    uint32_t draining;
+    struct list drains; /* requests */
 };
 
 struct members *members_create(void)
 {
-    return NEW(struct members);
+    struct members *members = NEW(struct members);
+    list_init(&members->drains);
+    return members;
 }
 
 void members_destroy(struct members *members)
@@ -46,6 +64,10 @@ void members_destroy(struct members *members)
     if (!members)
         return;
     HASH_CLEAR(hh, members->by_host);
+    TABLE_EACH (subscriber, &members->subscribers, struct subscriber)
+        free(subscriber);
+    table_clear(&members->subscribers);
+    messages_discard(&members->drains);
     for (uint32_t i = 0; i < members->count; i++) {
         free(members->all[i]->host);
         free(members->all[i]->addresses);
@@ -75,6 +97,49 @@ const char *members_host(const struct node *node, uint32_t daemon)
     return host ? host : "a host that has not joined";
 }
 
+static bool is_gone(const struct member *member)
+{
+    return member->state == MEMBER_LOST || member->state == MEMBER_LEFT;
+}
+
+/* ---- Subscribers ---- */
+
+static struct subscriber *find_subscriber(const struct node *node, bugle_name_t name)
+{
+    return TABLE_FIND(&node->members->subscribers, key_of(name_number(name)), struct subscriber);
+}
+
+void members_take_subscribe(struct node *node, struct message *message, struct reader *body UNUSED)
+{
+    if (!find_subscriber(node, message->from)) {
+        struct subscriber *subscriber = NEW(struct subscriber);
+        *subscriber = (struct subscriber){.name = message->from, .daemon = message->daemon};
+        table_insert(&node->members->subscribers, &subscriber->entry,
+                     key_of(name_number(message->from)));
+    }
+    message_reply(node, message, NULL);
+}
+
+void members_forget(struct node *node, bugle_name_t client)
+{
+    struct subscriber *subscriber = find_subscriber(node, client);
+    if (subscriber)
+        table_remove(&node->members->subscribers, &subscriber->entry);
+    free(subscriber);
+}
+
+static void tell_subscribers(struct node *node, const struct member *member,
+                             bugle_event_kind_t kind)
+{
+    struct writer news = {0};
+    write_u32(&news, kind);
+    write_u32(&news, member->daemon);
+    write_string(&news, member->host);
+    TABLE_EACH (subscriber, &node->members->subscribers, struct subscriber)
+        message_send_to(node, subscriber->name, subscriber->daemon, CONTROL_HOST_NEWS, &news);
+    writer_free(&news);
+}
+
 /* ---- Reports ---- */
 
 void members_join(struct node *node)
@@ -102,6 +167,7 @@ void members_take_join(struct node *node, struct message *message, struct reader
     HASH_REPLACE_STR(node->members->by_host, host, member, replaced);
     node->members->changed = true;
     message_send(node, message->daemon, CONTROL_WELCOME, NULL);
+    tell_subscribers(node, member, BUGLE_HOST_JOINED);
 }
 
 void members_take_welcome(struct node *node, struct message *message UNUSED,
@@ -131,7 +197,7 @@ void members_take_link(struct node *node, struct message *message, struct reader
     if (body->failed)
         return;
     struct member *member = member_of(node, child);
-    if (attempt < member->attempt || member->state == MEMBER_LOST)
+    if (attempt < member->attempt || is_gone(member))
         return;
     /* Even a link back to the same parent is published, since that has every stream try again. */
     node->members->tree_changed |= up && (member->attempt || member->parent != message->daemon);
@@ -153,7 +219,7 @@ static void publish_tree(struct node *node)
                         .parents = NEW_ARRAY(uint32_t, members->count)};
     for (uint32_t daemon = 1; daemon < members->count; daemon++) {
         const struct member *member = members->all[daemon];
-        uint32_t parent = member->state == MEMBER_LOST ? NO_DAEMON : member->parent;
+        uint32_t parent = is_gone(member) ? NO_DAEMON : member->parent;
         if (parent != preferred_parent(daemon, tree.radix)) {
             tree.daemons[tree.exceptions] = daemon;
             tree.parents[tree.exceptions++] = parent;
@@ -164,13 +230,26 @@ static void publish_tree(struct node *node)
     node_tree_changed(node);
 }
 
+static void remove_member(struct node *node, struct member *member, enum member_state state)
+{
+    member->state = state;
+    node->members->tree_changed = true;
+    node->members->draining -= member->draining;
+    member->draining = false;
+    tell_subscribers(node, member, state == MEMBER_LOST ? BUGLE_HOST_LOST : BUGLE_HOST_LEFT);
+}
+
 static void judge(struct node *node, struct member *member)
 {
     member->reachable =
-        member->daemon == ROOT_DAEMON || (member->state != MEMBER_LOST && member->linked &&
-                                          node->members->all[member->parent]->reachable);
-    if (member->state == MEMBER_LOST || !member->host)
+        member->daemon == ROOT_DAEMON ||
+        (!is_gone(member) && member->linked && node->members->all[member->parent]->reachable);
+    if (is_gone(member) || !member->host)
         return;
+    if (member->dismissed && !member->linked) {
+        remove_member(node, member, MEMBER_LEFT);
+        return;
+    }
     if (!member->reachable && member->state != MEMBER_SUSPECT) {
         member->suspect_since_ms = member->knock_at_ms = node->now_ms;
         member->refusals = 0;
@@ -184,13 +263,14 @@ bool members_flush(struct node *node)
     struct members *members = node->members;
     if (!members || (!members->changed && !members->tree_changed))
         return false;
-    bool publish = members->tree_changed;
-    members->changed = members->tree_changed = false;
     members->suspects = 0;
     for (uint32_t i = 0; i < members->count; i++)
         judge(node, members->all[i]);
+    bool publish = members->tree_changed;
+    members->changed = members->tree_changed = false;
     if (publish)
         publish_tree(node);
+    messages_replay(node, &members->drains);
     return true;
 }
 
@@ -202,8 +282,7 @@ bool members_have_suspects(const struct members *members)
 static void declare_lost(struct node *node, struct member *member, const char *why)
 {
     node_warn(node, "%s (daemon %u) is lost: %s", member->host, member->daemon, why);
-    member->state = MEMBER_LOST;
-    node->members->tree_changed = true;
+    remove_member(node, member, MEMBER_LOST);
 }
 
 void members_tick(struct node *node)
@@ -240,16 +319,15 @@ static bool is_short_for(const char *name, const char *full)
     return !strchr(name, '.') && strncmp(name, full, length) == 0 && full[length] == '.';
 }
 
-static const struct member *find_host(const struct members *members, const char *name,
-                                      uint32_t asker)
+static struct member *find_host(const struct members *members, const char *name, uint32_t asker)
 {
-    const struct member *member;
+    struct member *member;
     HASH_FIND_STR(members->by_host, name, member);
     if (member)
         return member;
     if (strcmp(name, "localhost") == 0 && asker < members->count)
         return members->all[asker];
-    for (const struct member *other = members->by_host; other; other = other->hh.next)
+    for (struct member *other = members->by_host; other; other = other->hh.next)
         if (is_short_for(name, other->host) || is_short_for(other->host, name)) {
             if (member)
                 return NULL;
@@ -262,9 +340,19 @@ static struct host_slots *select_all(const struct members *members, size_t *coun
 {
     struct host_slots *hosts = NEW_ARRAY(struct host_slots, members->count);
     for (uint32_t i = 0; i < members->count; i++)
-        if (members->all[i]->state == MEMBER_UP && members->all[i]->slots)
+        if (members->all[i]->state == MEMBER_UP && members->all[i]->slots &&
+            !members->all[i]->draining)
             hosts[(*count)++] = (struct host_slots){i, members->all[i]->slots};
     return hosts;
+}
+
+static const char *hindrance_to_jobs(const struct member *member)
+{
+    if (!member || !member->host || member->state == MEMBER_LEFT)
+        return "not a host of this instance";
+    if (member->state == MEMBER_LOST)
+        return "lost";
+    return member->draining ? "being drained" : NULL;
 }
 
 struct host_slots *members_select(const struct node *node, struct reader *hosts, uint32_t asker,
@@ -279,9 +367,9 @@ struct host_slots *members_select(const struct node *node, struct reader *hosts,
         const char *name = read_string(hosts);
         uint32_t slots = read_u32(hosts);
         const struct member *member = find_host(node->members, name, asker);
-        if (!member || !member->host || member->state == MEMBER_LOST) {
-            error_describe("%s is %s (bugle status lists the hosts)", name,
-                           member ? "lost" : "not a host of this instance");
+        const char *hindrance = hindrance_to_jobs(member);
+        if (hindrance) {
+            error_describe("%s is %s (bugle status lists the hosts)", name, hindrance);
             free(chosen);
             return NULL;
         }
@@ -296,7 +384,9 @@ void members_take_status(struct node *node, struct message *message, struct read
     members_flush(node);
     for (uint32_t i = 0; i < node->members->count; i++) {
         const struct member *member = node->members->all[i];
-        if (!member->host)
+        /* A lost daemon is shown until its host has a new one, or is drained. */
+        if (!member->host || member->state == MEMBER_LEFT ||
+            (member->state == MEMBER_LOST && find_host(node->members, member->host, i) != member))
             continue;
         write_u32(&result, member->daemon);
         write_u32(&result, member->state);
@@ -313,4 +403,98 @@ void members_take_stop(struct node *node, struct message *message UNUSED,
                        struct reader *body UNUSED)
 {
     node_stop(node);
+}
+
+/* ---- Growing and draining ---- */
+
+void members_take_grow(struct node *node, struct message *message, struct reader *body)
+{
+    uint32_t count = read_u32(body), first = node->members->count;
+    bool on_loopback = read_u32(body);
+    struct writer result = {0};
+    body->failed |= count == 0;
+    if (body->failed)
+        return;
+    if (count > MAX_DAEMONS - first) {
+        message_refuse(
+            node, message,
+            fail(BUGLE_ETOOBIG, "an instance numbers at most %d daemons in its life", MAX_DAEMONS));
+        return;
+    }
+    write_u32(&result, first);
+    const char *addresses = node->io->invite(node->host, on_loopback, &result);
+    if (!addresses) {
+        writer_free(&result);
+        message_refuse(node, message, BUGLE_ESYSTEM);
+        return;
+    }
+    struct member *root = member_of(node, ROOT_DAEMON);
+    free(root->addresses);
+    root->addresses = text_copy(addresses);
+    member_of(node, first + count - 1);
+    message_reply(node, message, &result);
+}
+
+/* A daemon stays until its jobs have ended everywhere, since it has a part in their fences. */
+void members_review_drains(struct node *node)
+{
+    for (uint32_t i = 0; node->members->draining && i < node->members->count; i++) {
+        struct member *member = node->members->all[i];
+        if (!member->draining || member->dismissed || directory_job_on(node, i, member->drained_by))
+            continue;
+        member->dismissed = true;
+        message_send(node, i, CONTROL_DISMISS, NULL);
+    }
+}
+
+static int start_drain(struct node *node, struct member *member, const char *host, uint32_t asker)
+{
+    if (!member || !member->host)
+        return fail(BUGLE_ENOTFOUND, "%s is not a host of this instance", host);
+    if (member->daemon == ROOT_DAEMON)
+        return fail(BUGLE_EINVAL, "%s has the root, which cannot leave (see bugle stop)", host);
+    if (is_gone(member)) {
+        member->state = MEMBER_LEFT;
+        return 0;
+    }
+    node->members->draining += !member->draining;
+    member->draining = true;
+    member->drained_by = asker;
+    members_review_drains(node);
+    return 0;
+}
+
+static bool has_orphans(const struct members *members, const struct member *parent)
+{
+    for (uint32_t i = parent->daemon + 1; i < members->count; i++)
+        if (members->all[i]->state == MEMBER_SUSPECT && members->all[i]->parent == parent->daemon)
+            return true;
+    return false;
+}
+
+/* The answer is a job that keeps the host, or else comes, empty, once the host has left and its
+ * children have new parents. */
+void members_take_drain(struct node *node, struct message *message, struct reader *body)
+{
+    const char *host = read_string(body);
+    struct member *member = find_host(node->members, host, message->daemon);
+    struct writer result = {0};
+    if (body->failed)
+        return;
+    int error = start_drain(node, member, host, message->from.job);
+    if (error) {
+        message_refuse(node, message, error);
+    } else if (member->dismissed && (!is_gone(member) || has_orphans(node->members, member))) {
+        list_append(&node->members->drains, &message->place);
+    } else {
+        if (!is_gone(member))
+            write_u32(&result, directory_job_on(node, member->daemon, member->drained_by));
+        message_reply(node, message, &result);
+    }
+}
+
+void members_take_dismiss(struct node *node, struct message *message UNUSED,
+                          struct reader *body UNUSED)
+{
+    node_end(node, NODE_DISMISSED);
 }

@@ -17,6 +17,11 @@ bool members_flush(struct node *node);
 void members_tick(struct node *node);
 bool members_have_suspects(const struct members *members);
 
+/* A client has ended. */
+void members_forget(struct node *node, bugle_name_t client);
+/* A job has ended, which may let a daemon leave. */
+void members_review_drains(struct node *node);
+
 const char *members_host(const struct node *node, uint32_t daemon);
 /* Reads a list of host names and slots, where an empty list is every host that is up, and no slots
  * are the host's own. Returns an array to free(), or fails with NULL. */
@@ -24,6 +29,7 @@ struct host_slots *members_select(const struct node *node, struct reader *hosts,
                                   size_t *count);
 
 message_handler members_take_join, members_take_link, members_take_welcome, members_take_status,
-    members_take_stop;
+    members_take_stop, members_take_subscribe, members_take_grow, members_take_drain,
+    members_take_dismiss;
 
 #endif

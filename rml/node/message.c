@@ -37,6 +37,10 @@ static const struct {
     [REQUEST_PUBLISH] = {directory_take_publish, FROM_CLIENT | AT_ROOT},
     [REQUEST_UNPUBLISH] = {directory_take_unpublish, FROM_CLIENT | AT_ROOT},
     [REQUEST_LOOKUP] = {directory_take_lookup, FROM_CLIENT | AT_ROOT},
+    [REQUEST_SIZE] = {directory_take_size, FROM_CLIENT | AT_ROOT},
+    [REQUEST_SUBSCRIBE] = {members_take_subscribe, FROM_CLIENT | AT_ROOT},
+    [REQUEST_GROW] = {members_take_grow, FROM_CLIENT | AT_ROOT},
+    [REQUEST_DRAIN] = {members_take_drain, FROM_CLIENT | AT_ROOT},
 
     [CONTROL_FORWARDED] = {take_forwarded, FROM_DAEMON},
     [CONTROL_WATCH] = {exits_take_watch, FROM_DAEMON},
@@ -58,6 +62,8 @@ static const struct {
     [CONTROL_LAUNCH] = {job_take_launch, FROM_ROOT},
     [CONTROL_SIGNAL] = {job_take_signal, FROM_ROOT},
     [CONTROL_JOB_END] = {job_take_end, FROM_ROOT},
+    [CONTROL_RANK_FAILED] = {job_take_rank_failed, FROM_ROOT},
+    [CONTROL_DISMISS] = {members_take_dismiss, FROM_ROOT},
 
     [CONTROL_SENDER_GONE] = {take_sender_gone, FROM_DAEMON},
 };
@@ -225,8 +231,10 @@ void messages_take_end(struct node *node, bugle_name_t sender)
 static void take_sender_gone(struct node *node, struct message *message UNUSED, struct reader *body)
 {
     bugle_name_t sender = read_name(body);
-    if (node->directory)
+    if (node->directory) {
         directory_forget(node, sender);
+        members_forget(node, sender);
+    }
     job_forget_shepherd(node, sender);
 }
 

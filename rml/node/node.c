@@ -5,8 +5,9 @@
 
 #include "rml/node/directory.h"
 #include "rml/node/exits.h"
-#include "rml/node/fence.h"
+
 #include "rml/node/inflow.h"
+#include "rml/node/job.h"
 #include "rml/node/members.h"
 #include "rml/node/outflow.h"
 #include "rml/node/router.h"
@@ -126,7 +127,7 @@ void node_tree_changed(struct node *node)
     inflows_drop_lost(node);
     TABLE_EACH (job, &node->jobs, struct job)
         if (job->ranks)
-            fence_tree_changed(job->fence);
+            job_tree_changed(job);
     if (node->directory)
         directory_tree_changed(node);
 }

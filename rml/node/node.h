@@ -13,9 +13,10 @@ struct endpoint; /* a name that this daemon hosts */
 enum { TOKEN_BYTES = 16 };
 
 enum node_end {
-    NODE_STOPPED,  /* the whole instance is ending, and the children have been told */
-    NODE_EXPELLED, /* the root has declared this daemon lost */
-    NODE_CUT_OFF   /* the root has been out of reach for the whole grace */
+    NODE_STOPPED,   /* the whole instance is ending, and the children have been told */
+    NODE_DISMISSED, /* it has been drained */
+    NODE_EXPELLED,  /* the root has declared this daemon lost */
+    NODE_CUT_OFF    /* the root has been out of reach for the whole grace */
 };
 
 /* A `wire` is the host's side of a link, and a `port` its side of an attached client. Only `evict`
@@ -46,6 +47,9 @@ struct node_io {
 
     /* Dials a suspect daemon, to learn whether it refuses. The host calls node_knocked later. */
     void (*knock)(void *host, uint32_t daemon, const char *addresses);
+    /* At the root: writes what a new daemon must be given, listening first if it did not, and
+     * returns the addresses. Or fails with NULL. */
+    const char *(*invite)(void *host, bool on_loopback, struct writer *invitation);
     void (*joined)(void *host);
     void (*end)(void *host, enum node_end why);
     void (*random)(void *host, void *bytes, size_t length);
@@ -93,7 +97,7 @@ void node_knocked(struct node *node, uint32_t daemon, bool refused);
 void node_enrol(struct node *node, uint64_t ticket);
 /* The endpoint that a token opens, or NULL with the reason in bugle_last_error. */
 struct endpoint *node_claim(struct node *node, bugle_name_t name, const uint8_t *token);
-void node_shepherd_ended(struct node *node, uint32_t job, int wait_status);
+void node_shepherd_ended(struct node *node, uint32_t job_number, int wait_status);
 
 struct identity {
     bugle_name_t name;

@@ -32,8 +32,9 @@ struct outflow {
 
     /* The client counts from `base`, where the stream stood when it attached. */
     uint64_t base, told_limit, told_acked;
-    bool asked;      /* the client waits to be told more */
-    bool holds_news; /* of its sender's end: a stream to this job has not drained */
+    bool asked;       /* the client waits to be told more */
+    bool left_unread; /* its sender ended with messages from the receiver still queued */
+    bool holds_news;  /* of its sender's end: a stream to this job has not drained */
 
     struct list of_sender, locating, changed, unsettled, creditable;
 };

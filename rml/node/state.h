@@ -69,6 +69,7 @@ static inline struct table_key stream_key(bugle_name_t from, bugle_name_t to)
 }
 
 void node_end(struct node *node, enum node_end why);
+
 /* Acts on a tree of a later epoch, which node->tree already holds. */
 void node_tree_changed(struct node *node);
 void node_warn(struct node *node, const char *format, ...) __attribute__((format(printf, 2, 3)));

@@ -54,9 +54,8 @@ static unsigned read_label(struct reader *reader, uint32_t rank, struct label *l
     const char *key = read_string(reader);
     reader->failed |= strlen(key) > BUGLE_MAX_KEY_BYTES;
     size_t length = reader->failed ? 0 : strlen(key);
-    label->rank = rank;
+    *label = (struct label){.rank = rank};
     memcpy(label->key, key, length);
-    label->key[length] = '\0';
     return (unsigned)(offsetof(struct label, key) + length + 1);
 }
 

@@ -153,6 +153,9 @@ int connect_to_instance(const struct arguments *arguments, bool or_private, int 
                         bugle_t **b)
 {
     char directory[PATH_MAX];
-    int error = rundir_choose(flag_instance(arguments), or_private, directory);
+    const char *name = flag_instance(arguments);
+    int error = name ? instance_check_name(name) : 0;
+    if (!error)
+        error = rundir_choose(name, or_private, directory);
     return error ? error : open_as_tool(b, directory, timeout_ms);
 }

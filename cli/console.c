@@ -29,7 +29,7 @@ struct console {
     bugle_name_t input_reader;
     bool output_failed[STDERR_FILENO + 1];
     bool over;
-    int ended_by, error;
+    int ended_by, error, write_errno;
 };
 
 static void on_signal(int signal)
@@ -82,7 +82,7 @@ static void fail_output(struct console *console, int fd)
 {
     console->output_failed[fd] = true;
     if (errno != EPIPE)
-        complain(EXIT_FAILURE, "cannot write the job's output: %s", strerror(errno));
+        console->write_errno = errno;
     if (!console->ended_by)
         end_job(console, SIGPIPE);
 }
@@ -185,6 +185,9 @@ int console_attend(bugle_t *b, uint32_t job, int *ended_by)
     bugle_rml_recv_cancel(b, shepherds);
     while (bugle_progress(b, 0) > 0)
         ;
+    if (console.write_errno)
+        return fail(BUGLE_ESYSTEM, "cannot write the job's output: %s",
+                    strerror(console.write_errno));
     return error ? fail(error, "the job has ended, because its daemon has died or been stopped")
                  : 0;
 }

@@ -7,7 +7,7 @@ static int run(const struct arguments *arguments)
 {
     struct hostlist list = {0};
     if (flag_hosts(arguments, &list) < 0)
-        return complain_of_error(EXIT_FAILURE);
+        return complain_of_error(EXIT_USAGE);
     if (!list.count)
         return complain(EXIT_USAGE, "give --host or --hostfile");
     for (const struct host *host = list.hosts; host < list.hosts + list.count; host++)

@@ -56,6 +56,28 @@ static void say(const struct starter *starter, const char *line)
     sendmsg(starter->socket, &(struct msghdr){.msg_iov = parts, .msg_iovlen = 2}, MSG_NOSIGNAL);
 }
 
+static int start_here(char **words, int socket, bool is_root, pid_t *pid)
+{
+    return process_start(&(struct process_spec){(const char *const *)words, NULL, socket, socket,
+                                                is_root ? STDERR_FILENO : socket,
+                                                .own_session = is_root},
+                         pid);
+}
+
+/* ssh stays with the terminal, in case it has a question. One that hangs ends with this process. */
+static int start_ssh(char **words, int socket, pid_t *pid)
+{
+    *pid = process_fork_tied();
+    if (*pid != 0)
+        return *pid < 0 ? fail(BUGLE_ESYSTEM, "cannot start ssh: %m (see ulimit -u)") : 0;
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        dup2(socket, fd);
+    closefrom(STDERR_FILENO + 1);
+    execvp(words[0], words);
+    dprintf(STDERR_FILENO, "cannot run %s: %s\n", words[0], strerror(errno));
+    _exit(EXIT_CANNOT_RUN);
+}
+
 static int start_next(struct boot *boot)
 {
     uint32_t daemon = boot->started++;
@@ -63,14 +85,11 @@ static int start_next(struct boot *boot)
     int ends[2];
     starter->socket = -1;
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
-        return fail(BUGLE_ESYSTEM, "cannot start a daemon: %m");
+        return fail(BUGLE_ESYSTEM, "cannot start a daemon: %m (see ulimit -n)");
     char **words = plan_command(boot->plan, daemon);
-    /* ssh stays with the terminal, in case it has a question. */
-    bool is_root = daemon == ROOT_DAEMON;
-    int error = process_start(&(struct process_spec){(const char *const *)words, NULL, ends[1],
-                                                     ends[1], is_root ? STDERR_FILENO : ends[1],
-                                                     .own_session = is_root},
-                              &starter->pid);
+    int error = plan_is_remote(boot->plan, daemon)
+                    ? start_ssh(words, ends[1], &starter->pid)
+                    : start_here(words, ends[1], daemon == ROOT_DAEMON, &starter->pid);
     words_free(words);
     close(ends[1]);
     starter->socket = ends[0];
@@ -108,6 +127,13 @@ static void replace(char **text, const char *with)
     *text = text_copy(with);
 }
 
+static void hang_up(struct starter *starter)
+{
+    if (starter->socket >= 0)
+        close(starter->socket);
+    starter->socket = -1;
+}
+
 static int take_line(struct boot *boot, uint32_t daemon, const char *line)
 {
     struct starter *starter = &boot->starters[daemon];
@@ -119,6 +145,8 @@ static int take_line(struct boot *boot, uint32_t daemon, const char *line)
     case BOOT_READY:
         if (daemon == ROOT_DAEMON)
             snprintf(boot->instance->directory, PATH_MAX, "%s", detail);
+        else
+            hang_up(starter);
         boot->ready += !starter->ready;
         starter->ready = true;
         return 0;
@@ -178,7 +206,9 @@ static int take_turn(struct boot *boot, uint64_t *remind_ns)
             sockets[count++] = (struct pollfd){boot->starters[i].socket, POLLIN, 0};
         }
     uint64_t deadline_ns = boot->starters[boot->first_awaited].deadline_ns;
-    if (poll(sockets, count, timeout_until(MIN(deadline_ns, *remind_ns))) == 0) {
+    uint64_t wake_ns = MIN(deadline_ns, *remind_ns);
+    poll(sockets, count, timeout_until(wake_ns));
+    if (clock_ns() >= wake_ns) {
         describe_wait(boot);
         if (clock_ns() >= deadline_ns)
             return fail(BUGLE_ETIMEDOUT, "%s (gave up after --start-timeout, %u s)",
@@ -194,13 +224,6 @@ static int take_turn(struct boot *boot, uint64_t *remind_ns)
     return error;
 }
 
-static void hang_up(struct starter *starter)
-{
-    if (starter->socket >= 0)
-        close(starter->socket);
-    starter->socket = -1;
-}
-
 static int start_all(struct boot *boot)
 {
     uint64_t remind_ns = deadline_after(REMINDER_MS);
@@ -209,9 +232,8 @@ static int start_all(struct boot *boot)
         while (!error && boot->started < boot->plan->count &&
                boot->started - boot->ready < AT_A_TIME)
             error = start_next(boot);
-        for (; boot->starters[boot->first_awaited].ready; boot->first_awaited++)
-            if (boot->first_awaited != ROOT_DAEMON)
-                hang_up(&boot->starters[boot->first_awaited]);
+        while (boot->starters[boot->first_awaited].ready)
+            boot->first_awaited++;
         if (!error)
             error = take_turn(boot, &remind_ns);
     }

@@ -169,18 +169,24 @@ static char *for_shell(char **words)
     return must(line.failed ? NULL : line.bytes);
 }
 
+bool plan_is_remote(const struct plan *plan, uint32_t daemon)
+{
+    return daemon != ROOT_DAEMON && !plan->all_here;
+}
+
 char **plan_command(const struct plan *plan, uint32_t number)
 {
     const struct planned_daemon *daemon = &plan->daemons[number];
     char **words = daemon_words(plan, number);
-    if (number == ROOT_DAEMON || plan->all_here)
+    if (!plan_is_remote(plan, number))
         return words;
     char **remote = NEW_ARRAY(char *, MAX_WORDS);
     remote[0] = text_copy("ssh");
     remote[1] = text_copy("-x");
-    remote[2] =
+    remote[2] = text_copy("-T"); /* a terminal would echo the key, and hang up on the daemon */
+    remote[3] =
         daemon->user ? text_format("%s@%s", daemon->user, daemon->host) : text_copy(daemon->host);
-    remote[3] = for_shell(words);
+    remote[4] = for_shell(words);
     words_free(words);
     return remote;
 }

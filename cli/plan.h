@@ -35,6 +35,7 @@ int plan_growth(struct plan *plan, const struct invitation *invitation, uint32_t
                 const struct hostlist *hosts, uint32_t here);
 void plan_clear(struct plan *plan);
 
+bool plan_is_remote(const struct plan *plan, uint32_t daemon);
 /* The words that start a daemon, through ssh if it is remote. Free them with words_free. */
 char **plan_command(const struct plan *plan, uint32_t number);
 void words_free(char **words);

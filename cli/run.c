@@ -24,6 +24,8 @@ static int read_spec(const struct arguments *arguments, struct job_spec *spec)
         return fail(BUGLE_EINVAL, "which program should run? (see bugle run --help)");
     if (strcmp(map_by, "slot") != 0 && strcmp(map_by, "node") != 0)
         return fail(BUGLE_EINVAL, "--map-by takes slot or node, not \"%s\"", map_by);
+    if (flags[FLAG_DAEMONS] && flags[FLAG_INSTANCE])
+        return fail(BUGLE_EINVAL, "--daemons starts a new instance, so leave out --instance");
     spec->name = flags[FLAG_NAME];
     spec->flags = (strcmp(map_by, "node") == 0 ? JOB_BY_NODE : 0U) |
                   (flags[FLAG_KEEP_GOING] ? JOB_KEEP_GOING : 0U);

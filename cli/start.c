@@ -32,28 +32,35 @@ static int wait_for(pid_t command, const sigset_t *signals)
     return process_exit_status(status);
 }
 
+/* It keeps this process's descriptors and ignored signals, as it would without Bugle around it. */
+static _Noreturn void become_command(char **command, char **environment, const sigset_t *mask)
+{
+    sigprocmask(SIG_SETMASK, mask, NULL);
+    execvpe(command[0], command, environment);
+    _exit(complain(errno == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN, "cannot run %s: %s",
+                   command[0], strerror(errno)));
+}
+
 static int run_inside(const struct plan *plan, const struct instance *instance, char **command)
 {
     static const int numbers[] = {SIGCHLD, SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2};
     struct environment environment = environment_copy((const char *const *)environ);
-    sigset_t signals;
-    pid_t pid;
+    sigset_t signals, before;
     sigemptyset(&signals);
     for (size_t i = 0; i < COUNT_OF(numbers); i++)
         sigaddset(&signals, numbers[i]);
-    sigprocmask(SIG_BLOCK, &signals, NULL);
+    sigprocmask(SIG_BLOCK, &signals, &before);
     environment_remove(&environment, names_a_rank);
     environment_set(&environment, "BUGLE_INSTANCE=%s", plan->instance);
     environment_set(&environment, "BUGLE_DAEMON=%s", instance->directory);
-    int error = process_start(&(struct process_spec){(const char *const *)command,
-                                                     environment_list(&environment), STDIN_FILENO,
-                                                     STDOUT_FILENO, STDERR_FILENO,
-                                                     .keep_descriptors = true},
-                              &pid);
+    pid_t pid = process_fork_tied();
+    if (pid == 0)
+        become_command(command, environment.entries, &before);
+    int exit_status =
+        pid < 0 ? complain(EXIT_CANNOT_RUN, "cannot run %s: %s", *command, strerror(errno))
+                : wait_for(pid, &signals);
     environment_clear(&environment);
-    if (error)
-        return complain_of_error(error == BUGLE_ENOTFOUND ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN);
-    return wait_for(pid, &signals);
+    return exit_status;
 }
 
 static int start(struct plan *plan, char **command)

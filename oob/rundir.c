@@ -174,6 +174,8 @@ int rundir_create(struct rundir *rundir, const char *instance, uint32_t daemon, 
     if (snprintf(rundir->path, PATH_MAX, "%s/bugle.%u.%s.%u", base, geteuid(), instance, daemon) >=
         PATH_MAX)
         return fail(BUGLE_ETOOBIG, "the temporary directory's path is too long (set TMPDIR)");
+    if (strpbrk(base, "\r\n")) /* the path is reported as one line */
+        return fail(BUGLE_EINVAL, "the temporary directory's path has a line break (set TMPDIR)");
     rundir_sweep(NULL);
     error = make_and_lock(rundir, instance);
     if (!error && background && mknodat(rundir->locked, BACKGROUND_FILE, S_IFREG | S_IRUSR, 0) < 0)

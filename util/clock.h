@@ -7,7 +7,8 @@
 
 #include "util/base.h"
 
-enum { NS_PER_US = 1000, NS_PER_MS = 1000000, NS_PER_S = 1000000000, MS_PER_S = 1000 };
+enum { NS_PER_US = 1000, NS_PER_MS = 1000000, NS_PER_S = 1000000000 };
+enum { US_PER_MS = 1000, MS_PER_S = 1000 };
 
 #define NEVER UINT64_MAX
 

@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -24,8 +25,7 @@ static void arrange_descriptors(posix_spawn_file_actions_t *actions,
             posix_spawn_file_actions_addopen(actions, fd, "/dev/null", O_RDWR, 0);
         else
             posix_spawn_file_actions_adddup2(actions, sources[fd], fd);
-    if (!spec->keep_descriptors)
-        posix_spawn_file_actions_addclosefrom_np(actions, STDERR_FILENO + 1);
+    posix_spawn_file_actions_addclosefrom_np(actions, STDERR_FILENO + 1);
 }
 
 static void arrange_signals(posix_spawnattr_t *attributes, const struct process_spec *spec)
@@ -58,6 +58,17 @@ int process_start(const struct process_spec *spec, pid_t *pid)
     if (error)
         return fail(error == ENOENT ? BUGLE_ENOTFOUND : BUGLE_ESYSTEM, "cannot run %s: %m",
                     spec->arguments[0]);
+    return 0;
+}
+
+pid_t process_fork_tied(void)
+{
+    pid_t parent = getpid(), pid = fork();
+    if (pid != 0)
+        return pid;
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    if (getppid() != parent)
+        _exit(EXIT_FAILURE);
     return 0;
 }
 

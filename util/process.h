@@ -16,12 +16,14 @@ struct process_spec {
     const char *const *environment; /* NULL for the caller's */
     int input, output, errors;      /* descriptors, or TO_NOTHING for /dev/null */
     bool own_session;
-    int blocked_signal;    /* or 0 */
-    bool keep_descriptors; /* the caller's others, which are otherwise closed */
+    int blocked_signal; /* or 0 */
 };
 
-/* The child has default signal handling. */
+/* The child has default signal handling, and none of the caller's other descriptors. */
 int process_start(const struct process_spec *spec, pid_t *pid);
+
+/* Like fork, but the child is killed when this process dies. */
+pid_t process_fork_tied(void);
 
 /* The path of a program that is installed beside the running one. */
 int process_sibling(const char *name, char path[PATH_MAX]);

@@ -5,13 +5,20 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "util/clock.h"
 #include "util/list.h"
 
 enum {
     READ_BYTES = 64 * KIB,
     LINE_MAX_BYTES = MIB, /* a longer line is sent in parts */
     UNSENT_MAX_BYTES = 256 * KIB,
-    PROMPT_US = 100 * 1000 /* after this much quiet, a line is shown without its end */
+    BLOCK_BYTES = 4 * KIB, /* stdio writes to a pipe in multiples of this */
+
+    /* A line is shown without its end after the first of these. */
+    PROMPT_QUIET_MS = 100,
+    PROGRESS_HELD_MS = MS_PER_S, /* a progress bar is never quiet */
+    /* Or after this, if it ends with a full buffer: that is no prompt, and the rest will come. */
+    BLOCK_QUIET_MS = 10 * MS_PER_S
 };
 
 struct source {
@@ -20,8 +27,9 @@ struct source {
     struct event *readable;
     enum launch_tag tag;
     uint32_t rank;
-    struct writer held; /* the start of a line */
-    bool within_line;   /* of what has been sent */
+    struct writer held;        /* the start of a line */
+    uint64_t held_ns, show_ns; /* when that came, and when to stop waiting for its end */
+    bool within_line;          /* of what has been sent */
 };
 
 struct output {
@@ -33,11 +41,12 @@ struct output {
 
 static void watch(struct source *source)
 {
-    static const struct timeval prompt = {0, PROMPT_US};
+    int ms = timeout_until(source->show_ns);
+    struct timeval wait = {ms / MS_PER_S, (suseconds_t)(ms % MS_PER_S) * US_PER_MS};
     event_del(source->readable);
     if (source->output->paused)
         return;
-    event_add(source->readable, source->held.length ? &prompt : NULL);
+    event_add(source->readable, source->held.length ? &wait : NULL);
     if (source->output->finishing)
         event_active(source->readable, EV_READ, 0);
 }
@@ -123,17 +132,29 @@ static void source_destroy(struct source *source)
     free(source);
 }
 
+/* Takes in the bytes that have just been read, which lie after those held. */
+static void take(struct source *source, size_t length)
+{
+    struct writer *held = &source->held;
+    const uint8_t *newline = memrchr(held->bytes + held->length, '\n', length);
+    if (newline || !held->length)
+        source->held_ns = clock_ns();
+    source->show_ns = length % BLOCK_BYTES == 0
+                          ? deadline_after(BLOCK_QUIET_MS)
+                          : MIN(deadline_after(PROMPT_QUIET_MS),
+                                source->held_ns + (uint64_t)PROGRESS_HELD_MS * NS_PER_MS);
+    held->length += length;
+    if (newline || held->length >= LINE_MAX_BYTES)
+        forward(source, newline ? (size_t)(newline - held->bytes) + 1 : held->length);
+}
+
 static void on_readable(evutil_socket_t pipe, short what, void *arg)
 {
     struct source *source = arg;
     struct writer *held = &source->held;
-    uint8_t *place = must(writer_reserve(held, READ_BYTES));
-    ssize_t length = read(pipe, place, READ_BYTES);
+    ssize_t length = read(pipe, must(writer_reserve(held, READ_BYTES)), READ_BYTES);
     if (length > 0) {
-        const uint8_t *newline = memrchr(place, '\n', (size_t)length);
-        held->length += (size_t)length;
-        if (newline || held->length >= LINE_MAX_BYTES)
-            forward(source, newline ? (size_t)(newline - held->bytes) + 1 : held->length);
+        take(source, (size_t)length);
     } else if (length == 0 || errno != EAGAIN || source->output->finishing) {
         /* The next rank's tag must start a line. */
         if ((held->length || source->within_line) &&

@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
-#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -36,11 +35,12 @@ static void report(struct shepherd *shepherd, struct rank *rank, int wait_status
 
 static void report_exit(struct shepherd *shepherd, struct rank *rank, int status)
 {
-    char *text =
-        WIFSIGNALED(status)
-            ? text_format("rank %u was killed by signal %d (%s)", rank->number, WTERMSIG(status),
-                          strsignal(WTERMSIG(status)))
-            : text_format("rank %u exited with status %d", rank->number, WEXITSTATUS(status));
+    const char *cause = shepherd->ending ? " because its job or daemon was stopped" : "";
+    char *text = WIFSIGNALED(status)
+                     ? text_format("rank %u was killed by signal %d (%s)%s", rank->number,
+                                   WTERMSIG(status), strsignal(WTERMSIG(status)), cause)
+                     : text_format("rank %u exited with status %d%s", rank->number,
+                                   WEXITSTATUS(status), cause);
     report(shepherd, rank, status, text);
     free(text);
 }
@@ -141,14 +141,11 @@ enum { INPUT_PIPE, OUTPUT_PIPE, ERROR_PIPE, EXEC_PIPE, PIPES };
 
 /* posix_spawn cannot ask for the parent's death to be signalled, or set a limit. */
 static _Noreturn void become_rank(const struct program *program, char **environment,
-                                  int pipes[PIPES][2], pid_t parent)
+                                  int pipes[PIPES][2])
 {
     struct rlimit limit;
     sigset_t none;
     setpgid(0, 0);
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
-    if (getppid() != parent)
-        _exit(EXIT_FAILURE);
     dup2(pipes[INPUT_PIPE][READ_END], STDIN_FILENO);
     dup2(pipes[OUTPUT_PIPE][WRITE_END], STDOUT_FILENO);
     dup2(pipes[ERROR_PIPE][WRITE_END], STDERR_FILENO);
@@ -191,11 +188,11 @@ static int start_with(struct shepherd *shepherd, struct rank *rank, const struct
         if (pipe2(pipes[i], O_CLOEXEC) < 0)
             return fail(EXIT_FAILURE, "cannot start: %m (%u ranks need a ulimit -Hn of %u)",
                         shepherd->rank_count, 2 * shepherd->rank_count + 32);
-    pid_t parent = getpid(), pid = fork();
+    pid_t pid = process_fork_tied();
     if (pid < 0)
         return fail(EXIT_FAILURE, "cannot start: %m (see ulimit -u)");
     if (pid == 0)
-        become_rank(program, environment, pipes, parent);
+        become_rank(program, environment, pipes);
     close(take(&pipes[EXEC_PIPE][WRITE_END]));
     if (read(pipes[EXEC_PIPE][READ_END], &cause, sizeof cause) > 0) {
         errno = cause;

@@ -8,39 +8,35 @@
 #include "util/environment.h"
 #include "util/error.h"
 #include "util/hex.h"
-#include "util/list.h"
 #include "util/process.h"
+#include "util/table.h"
 
 struct shepherd {
-    struct list place;
+    struct table_entry entry; /* by pid */
     pid_t pid;
     uint32_t job;
 };
 
 struct shepherds {
     struct daemon *daemon;
-    struct list all;
+    struct table all;
     struct event *child_ended;
 };
 
+static struct table_key key_of(pid_t pid)
+{
+    return (struct table_key){0, (uint64_t)pid};
+}
+
 static struct shepherd *find_by_pid(const struct shepherds *shepherds, pid_t pid)
 {
-    LIST_EACH (shepherd, &shepherds->all, struct shepherd, place)
-        if (shepherd->pid == pid)
-            return shepherd;
-    return NULL;
+    return TABLE_FIND(&shepherds->all, key_of(pid), struct shepherd);
 }
 
 static bool is_wanted(pid_t pid, void *arg)
 {
     const struct shepherds *shepherds = arg;
     return pid == keeper_pid(shepherds->daemon->keeper) || find_by_pid(shepherds, pid);
-}
-
-static void forget(struct shepherd *shepherd)
-{
-    list_remove(&shepherd->place);
-    free(shepherd);
 }
 
 static void on_child_ended(evutil_socket_t signal UNUSED, short what UNUSED, void *arg)
@@ -53,7 +49,8 @@ static void on_child_ended(evutil_socket_t signal UNUSED, short what UNUSED, voi
         may_have_orphans |= !shepherd || status != 0;
         if (shepherd) {
             node_shepherd_ended(shepherds->daemon->node, shepherd->job, status);
-            forget(shepherd);
+            table_remove(&shepherds->all, &shepherd->entry);
+            free(shepherd);
         }
     }
     if (may_have_orphans)
@@ -64,7 +61,6 @@ struct shepherds *shepherds_create(struct daemon *daemon)
 {
     struct shepherds *shepherds = NEW(struct shepherds);
     shepherds->daemon = daemon;
-    list_init(&shepherds->all);
     shepherds->child_ended = must(evsignal_new(daemon->base, SIGCHLD, on_child_ended, shepherds));
     event_add(shepherds->child_ended, NULL);
     /* Shepherds inherit these, and so do their ranks. */
@@ -75,9 +71,9 @@ struct shepherds *shepherds_create(struct daemon *daemon)
 
 void shepherds_destroy(struct shepherds *shepherds)
 {
-    LIST_EACH (shepherd, &shepherds->all, struct shepherd, place)
+    TABLE_EACH (shepherd, &shepherds->all, struct shepherd)
         free(shepherd);
-    list_init(&shepherds->all);
+    table_clear(&shepherds->all);
     while (process_kill_children(is_wanted, shepherds) > 0)
         waitpid(-1, NULL, 0);
     event_free(shepherds->child_ended);
@@ -100,7 +96,6 @@ int shepherd_start(void *host, bugle_name_t name, const uint8_t *token)
     environment_set(&environment, "BUGLE_TOKEN=%s", secret);
     struct shepherd *shepherd = NEW(struct shepherd);
     shepherd->job = name.job & ~SHEPHERD_BIT;
-    list_append(&daemon->shepherds->all, &shepherd->place);
     error = process_start(&(struct process_spec){.arguments = (const char *[]){path, NULL},
                                                  .environment = environment_list(&environment),
                                                  .input = TO_NOTHING,
@@ -110,7 +105,9 @@ int shepherd_start(void *host, bugle_name_t name, const uint8_t *token)
                           &shepherd->pid);
     environment_clear(&environment);
     if (error)
-        forget(shepherd);
+        free(shepherd);
+    else
+        table_insert(&daemon->shepherds->all, &shepherd->entry, key_of(shepherd->pid));
     return error;
 }
 
@@ -123,18 +120,18 @@ static void stop(const struct shepherd *shepherd)
 void shepherd_stop(void *host, uint32_t job)
 {
     const struct daemon *daemon = host;
-    LIST_EACH (shepherd, &daemon->shepherds->all, struct shepherd, place)
+    TABLE_EACH (shepherd, &daemon->shepherds->all, struct shepherd)
         if (shepherd->job == job)
             stop(shepherd);
 }
 
 void shepherds_stop_all(struct shepherds *shepherds)
 {
-    LIST_EACH (shepherd, &shepherds->all, struct shepherd, place)
+    TABLE_EACH (shepherd, &shepherds->all, struct shepherd)
         stop(shepherd);
 }
 
 bool shepherds_remain(const struct shepherds *shepherds)
 {
-    return !list_is_empty(&shepherds->all);
+    return shepherds->all.count > 0;
 }

@@ -21,7 +21,7 @@ _Static_assert((int)PORT_TOKEN_BYTES == (int)TOKEN_BYTES, "a greeting holds a to
 
 struct client {
     struct clients *clients;
-    struct list place, awake, enrolling;
+    struct list place, awake, enrolling, to_wake;
     struct port port;
     struct event *readable;
     int memory;      /* until it has been sent */
@@ -35,7 +35,7 @@ struct client {
 struct clients {
     struct daemon *daemon;
     struct listener *listener;
-    struct list all, awake, enrolling;
+    struct list all, awake, enrolling, to_wake;
     size_t count;
     uint64_t last_ticket;
 };
@@ -46,6 +46,7 @@ static void client_destroy(struct client *client)
     list_remove(&client->place);
     list_remove(&client->awake);
     list_remove(&client->enrolling);
+    list_remove(&client->to_wake);
     event_free(client->readable);
     port_close(&client->port);
     if (client->memory >= 0)
@@ -166,12 +167,19 @@ void client_commit(void *port, size_t length, bool wake)
     ring_publish(&client->port.out);
     if (type == NOTICE_CLOSED || type == NOTICE_GONE)
         atomic_fetch_add(&client->port.shared->endings, 1);
-    if (wake && flag_take(&client->port.out.shared->reader_sleeps))
-        port_ring_bell(&client->port);
+    if (wake)
+        list_append(&client->clients->to_wake, &client->to_wake);
     /* It is likely to answer, and then need not ring. */
     if (!is_listed(&client->awake))
         flag_take(&client->port.in.shared->reader_sleeps);
     keep_awake(client);
+}
+
+void clients_wake(struct clients *clients)
+{
+    for (struct client *client; (client = LIST_TAKE(&clients->to_wake, struct client, to_wake));)
+        if (flag_take(&client->port.out.shared->reader_sleeps))
+            port_ring_bell(&client->port);
 }
 
 void clients_set_window(void *host, uint32_t bytes)
@@ -287,6 +295,7 @@ struct clients *clients_create(struct daemon *daemon, int socket)
     list_init(&clients->all);
     list_init(&clients->awake);
     list_init(&clients->enrolling);
+    list_init(&clients->to_wake);
     clients->listener = listener_create(daemon, socket, on_accepted, clients);
     return clients;
 }

@@ -11,6 +11,8 @@ void clients_destroy(struct clients *clients);
 
 /* Looks at the rings of the clients that were active lately. Returns whether any had news. */
 bool clients_poll(struct clients *clients);
+/* Rings the doorbells of sleeping clients, once for all that the batch has brought them. */
+void clients_wake(struct clients *clients);
 /* Has every client ring its doorbell from now on. Returns false if one has news already. */
 bool clients_prepare_to_sleep(struct clients *clients);
 

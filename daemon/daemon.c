@@ -216,6 +216,7 @@ static bool take_turn(struct loop *loop)
     do
         node_flush(daemon->node);
     while (daemon->network && network_flush(daemon->network) && node_can_send(daemon->node));
+    clients_wake(daemon->clients);
     uint64_t tick_ms = node_tick_ms(daemon->node);
     if (tick_ms < loop->tick_ms) {
         loop->tick_ms = tick_ms;

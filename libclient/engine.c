@@ -11,6 +11,9 @@
 
 enum {
     HELD_CHECK_MS = 250,
+    /* After moving this much, a client sleeps at once. The rings cover its waking, and the daemons
+     * have more use for the core. */
+    BULK_BYTES = 128 * KIB,
     /* How often a caller that only ever polls looks at the socket, to notice a dead daemon. */
     SOCKET_CHECK_NS = 10 * NS_PER_MS
 };
@@ -161,10 +164,13 @@ static void watch_rings(struct engine *engine, uint64_t now_ns, uint64_t deadlin
     bool alive = true, changed;
     if (!list_is_empty(&engine->held_peers))
         deadline_ns = MIN(deadline_ns, now_ns + (uint64_t)HELD_CHECK_MS * NS_PER_MS);
+    uint64_t moved = engine->port.in.position + engine->port.out.position;
+    bool in_bulk = moved - engine->moved_at_last_wait >= BULK_BYTES;
+    engine->moved_at_last_wait = moved;
     engine->polling = true;
     pthread_mutex_unlock(&engine->lock);
     spin_begin(&engine->spin, now_ns);
-    while (!(changed = has_changed(&watch)) && spin_again(&engine->spin))
+    while (!(changed = has_changed(&watch)) && !in_bulk && spin_again(&engine->spin))
         ;
     if (!changed)
         alive = sleep_on_socket(&watch, timeout_until(deadline_ns));

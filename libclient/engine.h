@@ -71,7 +71,7 @@ struct engine {
     _Atomic uint32_t kicked, poller_sleeps;
     int kick_fd;
     struct spin spin;
-    uint64_t socket_checked_ns;
+    uint64_t socket_checked_ns, moved_at_last_wait;
 
     /* Behind bugle_fd, once that has been called. */
     int poll_fd, work_fd;

@@ -240,6 +240,17 @@ static void on_writable(evutil_socket_t socket, short what UNUSED, void *arg)
 
 /* ---- Life ---- */
 
+/* BBR paces every burst with timers, which on a fast link cost a quarter of the bandwidth, and
+ * stalls now and then to probe. Between the hosts of one job it has nothing to offer in return. Any
+ * other choice of the site's stands. Reno is the one that every user may select. */
+static void avoid_pacing(int socket)
+{
+    char name[16] = "";
+    getsockopt(socket, IPPROTO_TCP, TCP_CONGESTION, name, &(socklen_t){sizeof name - 1});
+    if (strncmp(name, "bbr", strlen("bbr")) == 0)
+        setsockopt(socket, IPPROTO_TCP, TCP_CONGESTION, "reno", strlen("reno"));
+}
+
 struct connection *connection_create(struct network *network, int socket, bool dialled,
                                      const struct connection_handlers *handlers, void *owner)
 {
@@ -254,6 +265,7 @@ struct connection *connection_create(struct network *network, int socket, bool d
         .answered = !dialled,
         .handlers = handlers,
         .owner = owner};
+    avoid_pacing(socket);
     setsockopt(socket, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
     setsockopt(socket, IPPROTO_TCP, TCP_NOTSENT_LOWAT, &(int){UNSENT_BYTES}, sizeof(int));
     BIO *bio = must(BIO_new(network->method));

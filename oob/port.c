@@ -14,7 +14,7 @@
 enum {
     SHARED_BYTES = 64 * KIB, /* a whole number of pages of any size in use */
     TO_DAEMON_BYTES = 256 * KIB,
-    TO_CLIENT_BYTES = 512 * KIB,
+    TO_CLIENT_BYTES = MIB,
     FILE_BYTES = SHARED_BYTES + TO_DAEMON_BYTES + TO_CLIENT_BYTES,
     MAPPED_BYTES = SHARED_BYTES + 2 * TO_DAEMON_BYTES + 2 * TO_CLIENT_BYTES
 };

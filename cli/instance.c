@@ -284,7 +284,7 @@ bool instance_start(struct instance *instance, const struct plan *plan)
 
 void instance_stop(struct instance *instance)
 {
-    kill(instance->root, SIGCONT);
+    process_continue(instance->root);
     lifeline_cut(instance->lifeline);
     while (waitpid(instance->root, NULL, 0) < 0 && errno == EINTR)
         ;

@@ -60,7 +60,8 @@ static void plan_hosts(struct plan *plan, struct hostlist *hosts)
 {
     struct planned_daemon *root = &plan->daemons[plan->count++];
     *root = (struct planned_daemon){.host = own_name(), .slots_are_given = hosts->count > 0};
-    for (struct host *host = hosts->hosts; host < hosts->hosts + hosts->count; host++) {
+    for (size_t i = 0; i < hosts->count; i++) {
+        struct host *host = &hosts->hosts[i];
         if (!is_this_host(host->name, root->host)) {
             plan_remote(plan, host);
             continue;

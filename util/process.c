@@ -82,6 +82,15 @@ int process_sibling(const char *name, char path[PATH_MAX])
     return 0;
 }
 
+/* A needless SIGCONT can discard the SIGSTOP of a tracer that is attaching, which then waits for
+ * ever. LeakSanitizer attaches to every process as it exits. */
+void process_continue(pid_t child)
+{
+    siginfo_t info = {0};
+    if (waitid(P_PID, (id_t)child, &info, WSTOPPED | WNOHANG | WNOWAIT) == 0 && info.si_pid)
+        kill(child, SIGCONT);
+}
+
 int process_kill_children(bool (*spare)(pid_t pid, void *arg), void *arg)
 {
     FILE *list = fopen("/proc/thread-self/children", "re");

@@ -28,6 +28,9 @@ pid_t process_fork_tied(void);
 /* The path of a program that is installed beside the running one. */
 int process_sibling(const char *name, char path[PATH_MAX]);
 
+/* Lets a child go on, if it is stopped. */
+void process_continue(pid_t child);
+
 /* Kills each child that `spare` does not want kept, and returns how many there were. In a subreaper
  * the children include every orphaned descendant. `spare` may be NULL. */
 int process_kill_children(bool (*spare)(pid_t pid, void *arg), void *arg);

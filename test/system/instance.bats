@@ -58,6 +58,12 @@ is_lost() {
         'trap "exit 9" TERM; kill -HUP $PPID; kill $PPID; while :; do sleep 0.02; done' </dev/null
 }
 
+@test "start ends its instance even if the root is stopped" {
+    bugle start -- sh -c 'root=$(bugle status --json | jq .daemons[0].pid); kill -STOP $root
+        until grep -q "^State:.T" /proc/$root/status; do sleep 0.02; done'
+    no_run_directory_is_left
+}
+
 @test "when start is killed, its command and its instance end" {
     run -137 bugle start --daemons 2 -- sh -c 'kill -KILL $PPID; exec sleep 999 >&- 2>&-' 3>&-
     wait_until no_process_is_left

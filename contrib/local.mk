@@ -13,3 +13,7 @@ noinst_PROGRAMS += contrib/bench/rml
 contrib_bench_rml_SOURCES = contrib/bench/rml.c contrib/bench/measure.c contrib/bench/measure.h
 contrib_bench_rml_LDADD = libclient/libbugle.la
 contrib_bench_rml_LDFLAGS = -no-install
+
+noinst_PROGRAMS += contrib/bench/patterns
+contrib_bench_patterns_LDADD = libclient/libbugle.la
+contrib_bench_patterns_LDFLAGS = -no-install

@@ -27,9 +27,8 @@ struct loop {
     struct daemon *daemon;
     struct event *tick, *signals[COUNT_OF(ending_signals)];
     uint64_t started_ns, ticked_ms, tick_ms;
-    uint64_t activity;
-    unsigned turns; /* that found work, since the last tick */
-    uint64_t busy_ms;
+    uint64_t worked_ms; /* roughly when a turn last found work */
+    bool trimmed;       /* since then */
     struct spin spin;
 };
 
@@ -179,19 +178,14 @@ static void advance_clock(struct loop *loop)
     loop->ticked_ms = now_ms;
 }
 
-/* Heartbeats alone make a few turns for each link. */
 static void trim_when_idle(struct loop *loop)
 {
-    enum { TURNS_WHEN_IDLE = 256 };
-    struct network *network = loop->daemon->network;
-    if (loop->ticked_ms - loop->busy_ms < TRIM_AFTER_MS)
+    if (loop->trimmed || loop->ticked_ms - loop->worked_ms < TRIM_AFTER_MS)
         return;
-    if (loop->turns < TURNS_WHEN_IDLE && network)
-        network_trim(network);
-    if (loop->turns < TURNS_WHEN_IDLE)
-        malloc_trim(0);
-    loop->turns = 0;
-    loop->busy_ms = loop->ticked_ms;
+    if (loop->daemon->network)
+        network_trim(loop->daemon->network);
+    malloc_trim(0);
+    loop->trimmed = true;
 }
 
 static void on_tick(evutil_socket_t fd UNUSED, short what UNUSED, void *arg)
@@ -208,7 +202,17 @@ static void on_tick(evutil_socket_t fd UNUSED, short what UNUSED, void *arg)
     }
 }
 
-/* Returns whether there was anything to do. */
+/* All daemons tick together, by the wall clock. A parent then takes its children's heartbeats in
+ * one waking, and a computation that spans the hosts is disturbed once and not once for each. */
+static uint64_t ms_to_next_multiple(uint64_t period_ms)
+{
+    enum { EARLY_MS = 10 }; /* a timer may fire this much before the wall clock expects it */
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    return period_ms + EARLY_MS - ((uint64_t)now.tv_nsec / NS_PER_MS + EARLY_MS) % period_ms;
+}
+
+/* Returns whether there was any traffic. */
 static bool take_turn(struct loop *loop)
 {
     struct daemon *daemon = loop->daemon;
@@ -220,13 +224,14 @@ static bool take_turn(struct loop *loop)
     uint64_t tick_ms = node_tick_ms(daemon->node);
     if (tick_ms < loop->tick_ms) {
         loop->tick_ms = tick_ms;
-        timer_start(loop->tick, tick_ms);
+        timer_start(loop->tick, ms_to_next_multiple(tick_ms));
     }
-    if (daemon->network && network_activity(daemon->network) != loop->activity) {
-        loop->activity = network_activity(daemon->network);
-        worked = true;
+    worked |= daemon->routed;
+    daemon->routed = false;
+    if (worked) {
+        loop->worked_ms = loop->ticked_ms;
+        loop->trimmed = false;
     }
-    loop->turns += worked;
     return worked;
 }
 
@@ -236,23 +241,28 @@ static bool poll_once(struct loop *loop)
     return take_turn(loop);
 }
 
-static void run(struct loop *loop)
+/* Heartbeats and timers are no reason to stay up. Returns the time at which traffic came. */
+static uint64_t sleep_until_traffic(struct loop *loop)
 {
     struct daemon *daemon = loop->daemon;
+    uint64_t woken_ns;
+    do {
+        bool may_sleep = clients_prepare_to_sleep(daemon->clients) && !is_finished(daemon);
+        event_base_loop(daemon->base, EVLOOP_ONCE | (may_sleep ? 0 : EVLOOP_NONBLOCK));
+        woken_ns = clock_ns();
+    } while (!take_turn(loop) && !is_finished(daemon));
+    return woken_ns;
+}
+
+static void run(struct loop *loop)
+{
     take_turn(loop);
-    while (!is_finished(daemon)) {
+    while (!is_finished(loop->daemon)) {
         bool worked = false;
         spin_begin(&loop->spin, clock_ns());
         while (!worked && spin_again(&loop->spin))
             worked = poll_once(loop);
-        if (worked) {
-            spin_end(&loop->spin, loop->spin.now_ns);
-            continue;
-        }
-        bool may_sleep = clients_prepare_to_sleep(daemon->clients) && !is_finished(daemon);
-        event_base_loop(daemon->base, EVLOOP_ONCE | (may_sleep ? 0 : EVLOOP_NONBLOCK));
-        spin_end(&loop->spin, clock_ns());
-        take_turn(loop);
+        spin_end(&loop->spin, worked ? loop->spin.now_ns : sleep_until_traffic(loop));
     }
 }
 

@@ -38,6 +38,7 @@ struct daemon {
     struct shepherds *shepherds;
     struct keeper *keeper;
 
+    bool routed; /* a frame of a stream has come since the last turn */
     bool joined, ending;
     bool children_follow; /* they are ending too, and are waited for */
     uint64_t end_by_ns;

@@ -72,6 +72,7 @@ static void on_frame(struct connection *connection UNUSED, void *owner, const ui
                      size_t length)
 {
     const struct peer *peer = owner;
+    peer->peers->daemon->routed |= header_type(load32(frame)) >= FRAME_DATA;
     if (link_input(peer->link, frame, length))
         return;
     keeper_log(peer->peers->daemon->keeper, "daemon %u sent a malformed frame", peer->daemon);

@@ -29,7 +29,6 @@ struct network {
     SSL_CTX *tls;
     BIO_METHOD *method;
     struct list open, unflushed, closed;
-    uint64_t activity;
     /* One read's bytes, which OpenSSL takes whole before the next read. */
     struct writer incoming;
     size_t incoming_taken;
@@ -211,7 +210,6 @@ static void on_readable(evutil_socket_t socket, short what UNUSED, void *arg)
             report_broken(connection, length ? errno : 0);
         return;
     }
-    network->activity++;
     network->incoming.length = (size_t)length;
     if (!connection->secured)
         shake_hands(connection);
@@ -223,7 +221,6 @@ static void on_readable(evutil_socket_t socket, short what UNUSED, void *arg)
 static void on_writable(evutil_socket_t socket, short what UNUSED, void *arg)
 {
     struct connection *connection = arg;
-    connection->network->activity++;
     if (connection->answered) {
         list_append(&connection->network->unflushed, &connection->unflushed);
         return;
@@ -368,9 +365,4 @@ void network_trim(struct network *network)
         trim(&connection->encrypted);
         trim(&connection->decrypted);
     }
-}
-
-uint64_t network_activity(const struct network *network)
-{
-    return network->activity;
 }

@@ -29,8 +29,6 @@ void network_destroy(struct network *network);
 bool network_flush(struct network *network);
 /* Frees the buffers that are not in use. */
 void network_trim(struct network *network);
-/* Rises with each read or write that an event has led to. */
-uint64_t network_activity(const struct network *network);
 
 /* Takes a socket that was accepted, or that address_dial returned. */
 struct connection *connection_create(struct network *network, int socket, bool dialled,

@@ -5,7 +5,7 @@
 #include "rml/node/router.h"
 
 enum {
-    BEAT_MS = 900,
+    BEAT_MS = TICK_IDLE_MS, /* at the most */
     SILENCE_MS = 3000,
     /* A daemon that has been cut off for this long lets its children look for the root alone. */
     SHED_MS = 4500,
@@ -224,7 +224,7 @@ void links_tick(struct node *node)
             close_since(link, link->heard_ms);
         } else if (is_child(link) && !node->ending && !node_takes_children(node)) {
             link_close(link);
-        } else if (node->now_ms - link->beat_ms >= BEAT_MS) {
+        } else if (node->now_ms + node_tick_ms(node) > link->beat_ms + BEAT_MS) {
             send_beat(link);
         }
     }

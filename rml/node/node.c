@@ -92,8 +92,8 @@ uint64_t node_tick_ms(const struct node *node)
 void node_tick(struct node *node, uint64_t elapsed_ms)
 {
     node->now_ms += MIN(elapsed_ms, TICK_IDLE_MS);
-    links_tick(node);
     outflows_tick(node);
+    links_tick(node);
     members_tick(node);
     jobs_tick(node);
 }

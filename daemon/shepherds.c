@@ -114,7 +114,7 @@ int shepherd_start(void *host, bugle_name_t name, const uint8_t *token)
 static void stop(const struct shepherd *shepherd)
 {
     kill(shepherd->pid, SIGTERM);
-    kill(shepherd->pid, SIGCONT);
+    process_continue(shepherd->pid);
 }
 
 void shepherd_stop(void *host, uint32_t job)

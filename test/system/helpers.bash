@@ -82,7 +82,11 @@ common_setup() {
         trap - DEBUG ERR
         watch_the_time </dev/null &>/dev/null 3>&- 4>&- &
     )
-    export PATH=$BUILD_DIR:$PATH BUGLE_BINDIR=$BUILD_DIR TMPDIR=$TEST_DIR/tmp
+    # A host name that goes astray must not reach the real ssh. contrib/cluster puts its own first.
+    mkdir "$TEST_DIR/bin"
+    printf '#!/bin/sh\necho this test has no ssh\nexit 255\n' >"$TEST_DIR/bin/ssh"
+    chmod +x "$TEST_DIR/bin/ssh"
+    export PATH=$BUILD_DIR:$TEST_DIR/bin:$PATH BUGLE_BINDIR=$BUILD_DIR TMPDIR=$TEST_DIR/tmp
     export STARTED_BY_TEST=$TEST_DIR
 }
 

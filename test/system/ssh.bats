@@ -5,7 +5,7 @@
 load launch
 
 setup() {
-    launch_setup
+    common_setup
     local why
     why=$("$TOP_DIR/contrib/cluster" -n 1 true 2>&1) || skip "${why##*$'\n'}"
     export WAIT_LIMIT_S

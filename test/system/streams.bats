@@ -6,7 +6,7 @@ load launch
 
 # The last daemon is two links from the root.
 setup() {
-    launch_setup
+    common_setup
     use_daemons 4
 }
 

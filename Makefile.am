@@ -13,7 +13,7 @@ EXTRA_PROGRAMS =
 noinst_LTLIBRARIES =
 TESTS =
 CLEANFILES =
-EXTRA_DIST = LICENSE
+EXTRA_DIST = LICENSE CHANGELOG.md README.md docs
 
 pkginclude_HEADERS = \
 	include/bugle/buffer.h \

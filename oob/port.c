@@ -58,7 +58,8 @@ int port_create(struct port *port)
     /* Unsealed, a client could shrink the file and kill the daemon with SIGBUS. */
     if (memory < 0 || ftruncate(memory, FILE_BYTES) < 0 ||
         fcntl(memory, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) < 0)
-        error = fail(BUGLE_ESYSTEM, "the daemon cannot make rings: %m");
+        error = fail(BUGLE_ESYSTEM, "the daemon cannot make rings: %m%s",
+                     errno == EMFILE ? " (see ulimit -Hn)" : "");
     else
         error = map(port, memory, &port->in, &port->out);
     if (error && memory >= 0)

@@ -23,6 +23,7 @@ enum { CREATE_TRIES = 8 };
 struct found {
     char instance[INSTANCE_NAME_MAX_BYTES + 1];
     unsigned long daemon;
+    bool unsafe; /* for the reason in bugle_last_error */
     char path[PATH_MAX];
 };
 
@@ -84,15 +85,16 @@ static void remove_directory(int directory, const char *path)
         rmdir(path);
 }
 
-/* Returns the directory's descriptor if its daemon lives. Otherwise removes it, and returns -1. */
+/* Returns the directory's descriptor if its daemon lives. Otherwise removes it and returns
+ * BUGLE_ENODAEMON, or fails as open_private does. */
 static int open_if_alive(const char *path)
 {
     int directory = open_private(path);
     if (directory < 0 || flock(directory, LOCK_SH | LOCK_NB) < 0)
-        return MAX(directory, -1);
+        return directory;
     remove_directory(directory, path);
     close(directory);
-    return -1;
+    return BUGLE_ENODAEMON;
 }
 
 static bool parse_name(const char *name, struct found *found)
@@ -123,6 +125,9 @@ static int visit_daemons(found_visitor *visit, void *arg)
             snprintf(found.path, PATH_MAX, "%s/%s", base, entry->d_name) >= PATH_MAX)
             continue;
         int directory = open_if_alive(found.path);
+        found.unsafe = directory == BUGLE_EREFUSED;
+        if (visit && found.unsafe)
+            visit(&found, false, arg);
         if (directory < 0)
             continue;
         if (visit && faccessat(directory, SOCKET_FILE, F_OK, 0) == 0)
@@ -143,14 +148,22 @@ void rundir_sweep(const char *path)
         visit_daemons(NULL, NULL);
 }
 
+static int refuse_taken(const char *path, const char *instance)
+{
+    int directory = open_private(path);
+    if (directory < 0)
+        return directory;
+    close(directory);
+    return fail(BUGLE_EEXISTS, "instance %s is already running (%s exists)", instance, path);
+}
+
 /* Another process's sweep may take a new directory before it is locked. */
 static int make_and_lock(struct rundir *rundir, const char *instance)
 {
     for (int tries = 0; tries < CREATE_TRIES; tries++) {
         if (mkdir(rundir->path, S_IRWXU) < 0)
             return errno == EEXIST
-                       ? fail(BUGLE_EEXISTS, "instance %s is already running (%s exists)", instance,
-                              rundir->path)
+                       ? refuse_taken(rundir->path, instance)
                        : fail(BUGLE_ESYSTEM, "cannot make %s: %m (set TMPDIR)", rundir->path);
         rundir->locked = open_private(rundir->path);
         if (rundir->locked < 0)
@@ -232,7 +245,7 @@ struct choice {
     const char *instance;
     bool or_private, background, ambiguous;
     struct found best;
-    char names[ERROR_TEXT_BYTES / 2];
+    char names[ERROR_TEXT_BYTES / 2], refusal[ERROR_TEXT_BYTES];
 };
 
 static void consider(const struct found *found, bool background, void *arg)
@@ -241,6 +254,10 @@ static void consider(const struct found *found, bool background, void *arg)
     if (choice->instance ? strcmp(found->instance, choice->instance) != 0
                          : !background && (!choice->or_private || choice->background))
         return;
+    if (found->unsafe) {
+        snprintf(choice->refusal, sizeof choice->refusal, "%s", bugle_last_error());
+        return;
+    }
     if (!choice->names[0] || (background && !choice->background)) {
         choice->names[0] = '\0';
         choice->best = *found;
@@ -274,6 +291,8 @@ int rundir_choose(const char *instance, bool or_private, char path[PATH_MAX])
                     "several instances are running:%s so choose one with --instance or "
                     "BUGLE_INSTANCE",
                     choice.names);
+    if (!choice.names[0] && instance && choice.refusal[0])
+        return fail(BUGLE_EREFUSED, "%s", choice.refusal);
     if (!choice.names[0] && instance)
         return fail(BUGLE_ENODAEMON, "instance %s is not running on this host", instance);
     if (!choice.names[0])

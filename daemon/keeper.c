@@ -5,6 +5,7 @@
 #include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <sys/file.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <syslog.h>
@@ -12,7 +13,8 @@
 
 #include "util/error.h"
 
-#define DETACH_LINE "\n"
+/* Shepherds write to the log too, and none of their lines may pass for this one. */
+#define DETACH_LINE "\004\n"
 
 enum { LINES_PER_SECOND = 20, FAREWELL_MS = 1000 };
 
@@ -44,6 +46,7 @@ static _Noreturn void keep(const struct daemon *daemon)
 {
     char line[ERROR_TEXT_BYTES];
     bool detached = false;
+    int directory = open(daemon->rundir.path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     prctl(PR_SET_NAME, "bugle-keeper");
     while (fgets(line, sizeof line, stdin)) {
         if (strcmp(line, DETACH_LINE) == 0) {
@@ -57,6 +60,8 @@ static _Noreturn void keep(const struct daemon *daemon)
             dprintf(STDERR_FILENO, "bugled: %s: %s", daemon->options.host, line);
         }
     }
+    /* The kernel may close a killed daemon's pipe well before it frees its lock. */
+    flock(directory, LOCK_SH);
     rundir_sweep(daemon->rundir.path);
     _exit(EXIT_SUCCESS);
 }

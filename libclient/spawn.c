@@ -30,6 +30,9 @@ static int check_spec(const bugle_spawn_t *spec, const uint32_t *job)
         return fail(BUGLE_EINVAL, "a spawn needs a program, and a place for the job's number");
     if (spec->flags & ~(BUGLE_KEEP_GOING | BUGLE_MAP_BY_NODE | BUGLE_DISCARD_OUTPUT))
         return fail(BUGLE_EINVAL, "a spawn does not take the flags %#x", (unsigned)spec->flags);
+    for (size_t i = 0; i < COUNT_OF(spec->reserved); i++)
+        if (spec->reserved[i])
+            return fail(BUGLE_EINVAL, "a spawn's reserved fields must be zero");
     return 0;
 }
 

@@ -95,6 +95,8 @@ static void on_event(const bugle_event_t *event, void *arg)
         return;
     if (event->wait_status != BUGLE_STATUS_UNKNOWN && WIFEXITED(event->wait_status))
         errx(EXIT_FAILURE, "a worker exited with status %d", WEXITSTATUS(event->wait_status));
+    /* The instance remembers a job until its spawner has waited for it. */
+    check(bugle_wait(farm->bugle, worker->job, -1, NULL));
     if (worker->task != NO_TASK)
         farm->pile[farm->waiting++] = worker->task;
     farm->replaced++;

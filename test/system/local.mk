@@ -12,3 +12,4 @@ TESTS += $(SYSTEM_TESTS)
 EXTRA_DIST += $(SYSTEM_TESTS) test/system/helpers.bash
 
 include test/system/launch.mk
+include test/system/faults.mk

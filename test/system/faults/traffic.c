@@ -1,0 +1,180 @@
+/* Jobs that check their own traffic while the test does harm around them. */
+#include <signal.h>
+
+#include "test/system/faults/scenario.h"
+
+enum { BURST = 8, FLOOD_MESSAGES = 1600, HELD_MS = 300 };
+
+/* ---- rounds: until the file "enough" exists. Each is tallied in "rounds". ---- */
+
+static void exchange(bugle_t *b, uint64_t first)
+{
+    for (uint64_t number = first; number < first + BURST; number++)
+        if (number % BURST == BURST / 2)
+            OK(send_numbered(b, rank_of(b, BUGLE_ALL_RANKS), number, FOREVER));
+        else
+            for (uint32_t rank = 0; rank < bugle_size(b); rank++)
+                OK(send_numbered(b, rank_of(b, rank), number, FOREVER));
+    for (uint32_t rank = 0; rank < bugle_size(b); rank++)
+        for (uint64_t number = first; number < first + BURST; number++)
+            receive_numbered(b, rank_of(b, rank), number);
+}
+
+/* Returns whether any rank has seen enough. */
+static bool vote(bugle_t *b, uint64_t round)
+{
+    uint64_t ballot[] = {round, access("enough", F_OK) == 0};
+    bool enough = false;
+    OK(bugle_put(b, "ballot", ballot, sizeof ballot));
+    OK(bugle_fence(b, FOREVER));
+    for (uint32_t rank = 0; rank < bugle_size(b); rank++) {
+        const void *value;
+        size_t length;
+        OK(bugle_get(b, rank_of(b, rank), "ballot", &value, &length));
+        EXPECT(length, sizeof ballot);
+        memcpy(ballot, value, length);
+        EXPECT(ballot[0], round);
+        enough |= ballot[1] != 0;
+    }
+    return enough;
+}
+
+static void rounds(bugle_t *b)
+{
+    bool leads = bugle_self(b).rank == 0, enough = false;
+    for (uint64_t round = 0; !enough; round++) {
+        exchange(b, round * BURST);
+        enough = vote(b, round);
+        if (leads)
+            tally("rounds");
+    }
+    if (leads)
+        EXPECT(receive_any(b, rank_of(b, BUGLE_ANY_RANK)), BUGLE_EPEERLOST);
+}
+
+/* ---- survive: the last rank waits to be lost, and the others wait for it, each in its way ---- */
+
+static int send_until_failure(bugle_t *b, bugle_name_t to)
+{
+    int error = 0;
+    for (uint64_t number = 0; !error; number++)
+        error = send_numbered(b, to, number, FOREVER);
+    return error;
+}
+
+static void survive(bugle_t *b)
+{
+    enum { RECEIVE, SEND, FENCE, WAYS, LATER_FAILURE = 7 };
+    uint32_t self = bugle_self(b).rank, survivors = bugle_size(b) - 1;
+    bugle_name_t victim = rank_of(b, survivors);
+    OK(bugle_fence(b, FOREVER));
+    tally("ready");
+    if (self == victim.rank)
+        pause();
+    for (uint32_t way = self; way < self + WAYS; way++)
+        if (way % WAYS == RECEIVE)
+            EXPECT(receive_any(b, victim), BUGLE_EPEERLOST);
+        else if (way % WAYS == SEND)
+            EXPECT(send_until_failure(b, victim), BUGLE_EPEERLOST);
+        else
+            EXPECT(bugle_fence(b, FOREVER), BUGLE_EPEERLOST);
+    OK(bugle_fence(b, FOREVER));
+    OK(send_numbered(b, rank_of(b, BUGLE_ALL_RANKS), 0, FOREVER));
+    for (uint32_t i = 0; i < survivors; i++)
+        EXPECT(receive_any(b, rank_of(b, BUGLE_ANY_RANK)) == BUGLE_EPEERLOST, false);
+    OK(bugle_fence(b, FOREVER));
+    if (self == 0)
+        EXPECT(receive_any(b, rank_of(b, BUGLE_ANY_RANK)), BUGLE_EPEERLOST);
+    tally("survived");
+    close_early(b);
+    exit(LATER_FAILURE);
+}
+
+/* ---- flood: rank 0 stops itself, and each of the others sends it about 15 MiB ---- */
+
+static void take_flood(bugle_t *b)
+{
+    uint64_t *next = calloc(bugle_size(b), sizeof *next);
+    CHECK(next);
+    printf("%d\n", getpid());
+    raise(SIGSTOP);
+    for (uint32_t i = 0; i < (bugle_size(b) - 1) * FLOOD_MESSAGES; i++) {
+        bugle_status_t status;
+        void *bytes;
+        OK(bugle_rml_recv_alloc(b, (bugle_match_t){rank_of(b, BUGLE_ANY_RANK), 0, UINT64_MAX},
+                                &bytes, 0, FOREVER, &status));
+        check_numbered(&status, bytes, next[status.peer.rank]++);
+        free(bytes);
+    }
+    EXPECT(receive_any(b, rank_of(b, BUGLE_ANY_RANK)), BUGLE_EPEERLOST);
+    free(next);
+}
+
+static void flood(bugle_t *b)
+{
+    int timeout_ms = HELD_MS;
+    OK(bugle_fence(b, FOREVER));
+    if (bugle_self(b).rank == 0) {
+        take_flood(b);
+        return;
+    }
+    for (uint64_t number = 0; number < FLOOD_MESSAGES; number++) {
+        int error = send_numbered(b, rank_of(b, 0), number, timeout_ms);
+        if (error == BUGLE_ETIMEDOUT) {
+            tally("held");
+            error = send_numbered(b, rank_of(b, 0), number, timeout_ms = FOREVER);
+        }
+        OK(error);
+    }
+    tally("finished");
+}
+
+/* ---- stuck: rank 0 wants a message that is behind more than it may hold ---- */
+
+static void stuck(bugle_t *b)
+{
+    enum { TAG_IN_THE_WAY = 41, TAG_WANTED, MESSAGES = 2048 };
+    static uint8_t bytes[8 * KIB];
+    struct iovec message = {bytes, sizeof bytes};
+    bugle_match_t wanted = {rank_of(b, 1), TAG_WANTED, 0};
+    if (bugle_self(b).rank == 1) {
+        for (int i = 0; i < MESSAGES; i++)
+            OK(bugle_rml_send(b, rank_of(b, 0), TAG_IN_THE_WAY, &message, 1, FOREVER));
+        OK(bugle_rml_send(b, rank_of(b, 0), TAG_WANTED, NULL, 0, FOREVER));
+        return;
+    }
+    EXPECT(bugle_rml_recv(b, wanted, NULL, 0, 0, FOREVER, NULL), BUGLE_ESTUCK);
+    puts(bugle_last_error());
+    for (int i = 0; i < MESSAGES; i++)
+        OK(bugle_rml_recv(b, (bugle_match_t){wanted.from, TAG_IN_THE_WAY, 0}, &message, 1, 0,
+                          FOREVER, NULL));
+    OK(bugle_rml_recv(b, wanted, NULL, 0, 0, FOREVER, NULL));
+}
+
+static void limits(bugle_t *b)
+{
+    static char key[BUGLE_MAX_KEY_BYTES + 2];
+    char *bytes = calloc(1, BUGLE_MAX_VALUE_BYTES + 1);
+    struct iovec *pieces = calloc(BUGLE_MAX_IOVECS + 1, sizeof *pieces);
+    CHECK(bytes && pieces);
+    REFUSED(bugle_rml_send(b, bugle_self(b), 0, pieces, BUGLE_MAX_IOVECS + 1, FOREVER),
+            BUGLE_ETOOBIG, "1048576");
+    int count = BUGLE_MAX_MESSAGE_BYTES / BUGLE_MAX_VALUE_BYTES;
+    for (int i = 0; i < count; i++)
+        pieces[i] = (struct iovec){bytes, BUGLE_MAX_VALUE_BYTES + (i == 0)};
+    REFUSED(bugle_rml_send(b, bugle_self(b), 0, pieces, count, FOREVER), BUGLE_ETOOBIG,
+            "1073741824");
+    memset(key, 'k', sizeof key - 1);
+    REFUSED(bugle_put(b, key, "", 0), BUGLE_ETOOBIG, "511");
+    REFUSED(bugle_publish(b, key, "", 0), BUGLE_ETOOBIG, "511");
+    REFUSED(bugle_put(b, "k", bytes, BUGLE_MAX_VALUE_BYTES + 1), BUGLE_ETOOBIG, "16777216");
+    REFUSED(bugle_publish(b, "k", bytes, BUGLE_MAX_VALUE_BYTES + 1), BUGLE_ETOOBIG, "16777216");
+    OK(bugle_put(b, key + 1, bytes, BUGLE_MAX_VALUE_BYTES));
+    OK(bugle_fence(b, FOREVER));
+    free(pieces);
+    free(bytes);
+}
+
+const struct scenario scenarios[] = {{"rounds", rounds, false}, {"survive", survive, false},
+                                     {"flood", flood, false},   {"stuck", stuck, false},
+                                     {"limits", limits, false}, {0}};

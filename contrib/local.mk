@@ -2,6 +2,7 @@ EXTRA_DIST += contrib/cluster contrib/cluster-ssh contrib/setup
 
 # contrib/bench/run builds the peers' programs, so that "make" needs none of their libraries.
 EXTRA_DIST += \
+	contrib/bench/faults \
 	contrib/bench/prrte.c \
 	contrib/bench/report.awk \
 	contrib/bench/run \
@@ -17,3 +18,7 @@ contrib_bench_rml_LDFLAGS = -no-install
 noinst_PROGRAMS += contrib/bench/patterns
 contrib_bench_patterns_LDADD = libclient/libbugle.la
 contrib_bench_patterns_LDFLAGS = -no-install
+
+noinst_PROGRAMS += contrib/bench/strain
+contrib_bench_strain_LDADD = libclient/libbugle.la
+contrib_bench_strain_LDFLAGS = -no-install

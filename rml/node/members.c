@@ -10,8 +10,8 @@
 enum {
     /* The root waits longer than a daemon that is cut off, whose ranks are thus dead by then. */
     GRACE_MARGIN_MS = 2000,
-    KNOCK_REFUSED_MS = 150,
-    KNOCK_OTHERWISE_MS = 1000,
+    KNOCK_MIN_MS = 150,
+    KNOCK_MAX_MS = 1000,
     REFUSALS_TO_BE_LOST = 3,
     SELECTION_WIRE_BYTES = 9
 };
@@ -306,7 +306,8 @@ void node_knocked(struct node *node, uint32_t daemon, bool refused)
     if (member->state != MEMBER_SUSPECT || node->ending)
         return;
     member->refusals = refused ? member->refusals + 1 : 0;
-    member->knock_at_ms = node->now_ms + (refused ? KNOCK_REFUSED_MS : KNOCK_OTHERWISE_MS);
+    uint64_t wait_ms = refused ? 0 : node->now_ms - member->suspect_since_ms;
+    member->knock_at_ms = node->now_ms + CLAMP(wait_ms, KNOCK_MIN_MS, KNOCK_MAX_MS);
     if (member->refusals >= REFUSALS_TO_BE_LOST)
         declare_lost(node, member, "its daemon has died");
 }

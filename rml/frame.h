@@ -56,7 +56,10 @@ struct frame {
     uint32_t origin; /* the daemon that made the frame */
     bugle_name_t from, to;
     uint64_t offset; /* DATA: of the payload in the stream. ACK: how much has been received. */
-    uint64_t limit;  /* ACK: the sender may start a frame below this offset */
+    union {
+        uint64_t limit;      /* ACK: the sender may start a frame below this offset */
+        uint64_t gones_sent; /* DATA: by the origin, when it sent this */
+    };
     uint32_t range_count;
     const uint8_t *ranges;
     const uint8_t *payload;

@@ -40,6 +40,7 @@ static void send_gone(struct node *node, uint32_t daemon, bugle_name_t from, bug
     write_name(&body, from);
     write_name(&body, to);
     write_u64(&body, ending);
+    write_u64(&body, ++node->gones_sent);
     message_send(node, daemon, CONTROL_GONE, &body);
 }
 
@@ -154,6 +155,7 @@ void exits_take_gone(struct node *node, struct message *message, struct reader *
     bugle_name_t from = read_name(body);
     struct endpoint *receiver = endpoint_find(node, read_name(body));
     uint64_t ending = read_u64(body);
+    inflows_note_gone(node, message->daemon, read_u64(body));
     if (body->failed || !receiver || from.job == DAEMON_JOB)
         return;
     take_gone(receiver, from, message->daemon, ending);

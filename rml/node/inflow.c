@@ -233,6 +233,21 @@ static void take(struct inflow *flow, const struct frame *frame)
         acknowledge(flow, lost ? ACK_REWIND : 0);
 }
 
+void inflows_note_gone(struct node *node, uint32_t daemon, uint64_t number)
+{
+    struct inflow *control = inflow_find(node, daemon_name(daemon), node->self->name);
+    if (control)
+        control->last_gone = number;
+}
+
+/* A copy of a stream's first frame may linger on an old route until the stream has ended and been
+ * forgotten. If a frame that old is a live stream's, it is simply sent again. */
+static bool may_open_stream(const struct node *node, const struct frame *frame)
+{
+    const struct inflow *control = inflow_find(node, daemon_name(frame->origin), node->self->name);
+    return frame->offset == 0 && (!control || frame->gones_sent >= control->last_gone);
+}
+
 void inflow_take_data(struct node *node, const struct frame *frame)
 {
     struct inflow *flow = inflow_find(node, frame->from, frame->to);
@@ -241,7 +256,7 @@ void inflow_take_data(struct node *node, const struct frame *frame)
         /* The frame may have outrun its job's launch. Then the sender's next probe finds it. */
         if (frame->to.job == DAEMON_JOB || job_get(node, frame->to.job)->state != JOB_LOCATING)
             answer_without_stream(node, frame, ACK_CLOSED);
-    } else if (!flow && (receiver->ended || frame->offset > 0)) {
+    } else if (!flow && (receiver->ended || !may_open_stream(node, frame))) {
         answer_without_stream(node, frame, receiver->ended ? ACK_CLOSED : ACK_REWIND);
     } else if (receiver->ended) {
         acknowledge(flow, ACK_CLOSED);

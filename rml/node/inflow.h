@@ -24,6 +24,7 @@ struct inflow {
     bool ended;
     uint64_t ending;         /* as NOTICE_GONE gives it */
     struct message *partial; /* a control message under way, if the receiver is the daemon */
+    uint64_t last_gone;      /* between daemons: the number of the last CONTROL_GONE */
 
     struct list of_receiver, pending, starved;
 };
@@ -47,6 +48,8 @@ void inflow_end(struct inflow *flow, uint64_t ending);
 void inflows_end_job(struct endpoint *receiver, uint32_t job);
 /* The receiver has ended: drops the queue and tells the sender. */
 void inflow_close(struct inflow *flow);
+/* Frames that the daemon sent before its CONTROL_GONE of that number may open no stream here. */
+void inflows_note_gone(struct node *node, uint32_t daemon, uint64_t number);
 void inflows_drop_lost(struct node *node);
 
 #endif

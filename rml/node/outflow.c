@@ -250,6 +250,7 @@ void leg_send(struct leg *leg, struct link *link)
                           .from = flow->sender->name,
                           .to = flow->to,
                           .offset = leg->sent,
+                          .gones_sent = link->node->gones_sent,
                           .payload = slice.bytes,
                           .length = slice.length};
     targets.count = 0;

@@ -46,6 +46,7 @@ struct node {
     struct table outflows, inflows; /* by sender and receiver */
     struct list changed_outflows;   /* by an acknowledgement */
     struct list unsettled_outflows; /* that await one */
+    uint64_t gones_sent;            /* CONTROL_GONE messages, to any daemon */
     struct account outgoing, incoming;
     uint32_t window_bytes;
 

@@ -53,6 +53,7 @@ enum control {
     CONTROL_FAILURE,
     CONTROL_JOB_EXITED,
     CONTROL_JOB_DRAINED,
+    CONTROL_RETURN,
 
     /* From the root to a daemon. */
     CONTROL_WELCOME = 96,
@@ -62,6 +63,7 @@ enum control {
     CONTROL_JOB_END,
     CONTROL_RANK_FAILED,
     CONTROL_DISMISS,
+    CONTROL_RETURNED,
 
     /* Never sent: a daemon tells itself that a sender has ended. */
     CONTROL_SENDER_GONE = 127,

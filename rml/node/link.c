@@ -113,6 +113,8 @@ static void set_cut_off(struct node *node, bool cut_off, uint64_t since_ms)
 {
     if (node->cut_off == cut_off)
         return;
+    if (!cut_off && node->tree.epoch)
+        members_report_return(node);
     node->cut_off = cut_off;
     node->cut_off_since_ms = since_ms;
     TABLE_EACH (link, &node->links, struct link)
@@ -228,7 +230,8 @@ void links_tick(struct node *node)
             send_beat(link);
         }
     }
-    if (cut_off_ms(node) > node->config.grace_ms && node->tree.epoch)
+    uint64_t away_ms = node->returning ? node->now_ms - node->away_since_ms : cut_off_ms(node);
+    if (away_ms > node->config.grace_ms && node->tree.epoch)
         node_end(node, NODE_CUT_OFF);
 }
 

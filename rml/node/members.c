@@ -207,6 +207,31 @@ void members_take_link(struct node *node, struct message *message, struct reader
     member->linked = up;
 }
 
+/* A new parent may itself be cut off and not know it yet. */
+void members_report_return(struct node *node)
+{
+    if (!node->returning)
+        node->away_since_ms = node->cut_off_since_ms;
+    node->returning = true;
+    node->returned_ms = node->now_ms;
+    struct writer body = {0};
+    write_u64(&body, node->now_ms);
+    message_send(node, ROOT_DAEMON, CONTROL_RETURN, &body);
+}
+
+void members_take_return(struct node *node, struct message *message, struct reader *body UNUSED)
+{
+    member_of(node, message->daemon)->suspect_since_ms = node->now_ms;
+    message_send_to(node, message->from, message->daemon, CONTROL_RETURNED, &message->body);
+}
+
+void members_take_returned(struct node *node, struct message *message UNUSED, struct reader *body)
+{
+    uint64_t returned_ms = read_u64(body);
+    node->away_since_ms = CLAMP(returned_ms, node->away_since_ms, node->now_ms);
+    node->returning &= returned_ms != node->returned_ms;
+}
+
 /* ---- Judging ---- */
 
 static void publish_tree(struct node *node)

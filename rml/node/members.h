@@ -11,6 +11,8 @@ void members_destroy(struct members *members);
 /* On any daemon: tell the root of this daemon, or of a link to a child. */
 void members_join(struct node *node);
 void members_report_link(struct node *node, uint32_t child, uint64_t attempt, bool up);
+/* This daemon seems to have a way to the root again. Its grace runs on until the root agrees. */
+void members_report_return(struct node *node);
 
 /* Publishes the tree if reports have changed it. Returns whether there were any. */
 bool members_flush(struct node *node);
@@ -30,6 +32,6 @@ struct host_slots *members_select(const struct node *node, struct reader *hosts,
 
 message_handler members_take_join, members_take_link, members_take_welcome, members_take_status,
     members_take_stop, members_take_subscribe, members_take_grow, members_take_drain,
-    members_take_dismiss;
+    members_take_dismiss, members_take_return, members_take_returned;
 
 #endif

@@ -51,6 +51,7 @@ static const struct {
 
     [CONTROL_JOIN] = {members_take_join, FROM_DAEMON | AT_ROOT},
     [CONTROL_LINK] = {members_take_link, FROM_DAEMON | AT_ROOT},
+    [CONTROL_RETURN] = {members_take_return, FROM_DAEMON | AT_ROOT},
     [CONTROL_LOCATE] = {directory_take_locate, FROM_DAEMON | AT_ROOT},
     [CONTROL_ENROL] = {directory_take_enrol, FROM_DAEMON | AT_ROOT},
     [CONTROL_FAILURE] = {directory_take_failure, FROM_DAEMON | AT_ROOT},
@@ -58,6 +59,7 @@ static const struct {
     [CONTROL_JOB_DRAINED] = {directory_take_progress, FROM_DAEMON | AT_ROOT},
 
     [CONTROL_WELCOME] = {members_take_welcome, FROM_ROOT},
+    [CONTROL_RETURNED] = {members_take_returned, FROM_ROOT},
     [CONTROL_LOCATED] = {jobs_take_located, FROM_ROOT},
     [CONTROL_LAUNCH] = {job_take_launch, FROM_ROOT},
     [CONTROL_SIGNAL] = {job_take_signal, FROM_ROOT},

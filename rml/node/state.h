@@ -37,6 +37,8 @@ struct node {
     struct writer own_acks; /* frames from this daemon to itself */
     bool cut_off;           /* from the root, and then since when */
     uint64_t cut_off_since_ms;
+    bool returning; /* from being cut off, but the root has not confirmed it */
+    uint64_t away_since_ms, returned_ms;
 
     struct table endpoints; /* by name */
     struct endpoint *self;

@@ -22,7 +22,8 @@ struct part {
 
 struct seat {
     uint64_t next_round; /* the first that this rank has not entered */
-    struct message *request;
+    bool waits;
+    struct message request; /* only what a reply needs */
     struct writer puts;
     size_t puts_given; /* to the round that it has entered */
     bool ended;
@@ -39,9 +40,9 @@ struct fence {
     uint32_t *ranks;
     struct seat *seats;
     uint32_t seat_count;
-    bool given;                  /* this round's part, to this generation's parent */
-    bool retired;                /* a final part, likewise */
-    struct list requests, early; /* messages: of the seats, and from a later generation */
+    bool given;        /* this round's part, to this generation's parent */
+    bool retired;      /* a final part, likewise */
+    struct list early; /* messages from a later generation */
 
     uint32_t generation;
     uint32_t *live, live_count; /* the job's daemons that are not lost */
@@ -123,7 +124,6 @@ struct fence *fence_create(struct job *job)
 {
     struct fence *fence = NEW(struct fence);
     *fence = (struct fence){.job = job, .round = 1, .live_count = job->daemon_count};
-    list_init(&fence->requests);
     list_init(&fence->early);
     fence->ranks = must(layout_ranks(&job->layout, job->node->config.daemon, &fence->seat_count));
     fence->seats = NEW_ARRAY(struct seat, fence->seat_count);
@@ -140,7 +140,6 @@ void fence_destroy(struct fence *fence)
 {
     for (uint32_t i = 0; i < fence->seat_count; i++)
         writer_free(&fence->seats[i].puts);
-    messages_discard(&fence->requests);
     messages_discard(&fence->early);
     clear_children(fence);
     writer_free(&fence->result.data);
@@ -192,12 +191,11 @@ static void release_seat(struct fence *fence, struct seat *seat)
 {
     struct node *node = fence->job->node;
     int error = result_error(&fence->result);
-    if (seat->request && error)
-        message_refuse(node, seat->request, error);
-    else if (seat->request)
-        message_reply(node, seat->request, NULL);
-    message_destroy(seat->request);
-    seat->request = NULL;
+    if (seat->waits && error)
+        message_refuse(node, &seat->request, error);
+    else if (seat->waits)
+        message_reply(node, &seat->request, NULL);
+    seat->waits = false;
     writer_consume(&seat->puts, seat->puts_given);
     seat->puts_given = 0;
     if (!seat->puts.length)
@@ -334,9 +332,8 @@ void fence_take_request(struct node *node, struct message *message, struct reade
     if (seat->next_round <= job->fence->round)
         seat->puts_given = seat->puts.length;
     seat->next_round = job->fence->round + 1;
-    message_destroy(seat->request);
-    seat->request = message;
-    list_append(&job->fence->requests, &message->place);
+    seat->waits = true;
+    seat->request = *message;
     advance(job->fence);
 }
 

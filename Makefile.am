@@ -31,4 +31,5 @@ include cli/local.mk
 include contrib/local.mk
 include contrib/examples/local.mk
 include test/unit/local.mk
+include test/sim/local.mk
 include test/system/local.mk

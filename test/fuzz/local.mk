@@ -6,7 +6,8 @@
 FUZZERS = \
 	test/fuzz/buffer \
 	test/fuzz/decoders \
-	test/fuzz/hostlist
+	test/fuzz/hostlist \
+	test/fuzz/node
 EXTRA_PROGRAMS += $(FUZZERS)
 CLEANFILES += $(FUZZERS)
 EXTRA_DIST += test/fuzz/decoders.dict test/fuzz/fuzz.h test/fuzz/hostlist.dict
@@ -23,6 +24,9 @@ test_fuzz_decoders_LDADD = libclient/libclient.la
 
 test_fuzz_hostlist_CFLAGS = $(FUZZ_CFLAGS)
 test_fuzz_hostlist_LDADD = $(FUZZ_LIBS)
+
+test_fuzz_node_CFLAGS = $(FUZZ_CFLAGS)
+test_fuzz_node_LDADD = rml/libnode.la $(FUZZ_LIBS)
 
 .PHONY: fuzz
 fuzz: $(FUZZERS)

@@ -4,7 +4,7 @@
 load faults
 
 setup() {
-    launch_setup
+    common_setup
     start_daemons 4
 }
 

@@ -5,7 +5,7 @@
 load faults
 
 setup() {
-    launch_setup
+    common_setup
     local why
     why=$("$TOP_DIR/contrib/cluster" -n 1 nft 'add table inet t; add chain inet t c
         add rule inet t c meta l4proto tcp reject with tcp reset' 2>&1) ||

@@ -3,6 +3,7 @@
 
 #include <poll.h>
 #include <sys/eventfd.h>
+#include <sys/timerfd.h>
 
 #include "libclient/events.h"
 #include "libclient/inbound.h"
@@ -82,6 +83,21 @@ static void signal_work(struct engine *engine)
     engine->work_signalled = has_work;
 }
 
+/* A caller with a loop of its own never waits here, so a timer measures how long it is stuck. */
+static void update_timer(struct engine *engine)
+{
+    enum { PERIOD_NS = HELD_CHECK_MS * NS_PER_MS };
+    bool expired = engine->timer_ns && clock_ns() >= engine->timer_ns;
+    if (expired && !engine->polling)
+        inbound_note_idle(engine, PERIOD_NS);
+    bool wanted = inbound_may_be_stuck(engine);
+    if (!expired && wanted == (engine->timer_ns != 0))
+        return;
+    engine->timer_ns = wanted ? clock_ns() + PERIOD_NS : 0;
+    timerfd_settime(engine->timer_fd, 0,
+                    &(struct itimerspec){.it_value.tv_nsec = wanted ? PERIOD_NS : 0}, NULL);
+}
+
 /* Does what needs no callback, so that the descriptor is not readable for nothing. */
 static void update_fd(struct engine *engine)
 {
@@ -94,6 +110,7 @@ static void update_fd(struct engine *engine)
             sends_advance(engine);
         ask_for_bell(engine, engine->ring_full);
     }
+    update_timer(engine);
     signal_work(engine);
 }
 

@@ -63,6 +63,7 @@ struct engine {
     size_t backlogs_due;             /* how many of them bring a message from a backlog */
     bool in_callback, has_callbacks; /* the latter only while none runs */
     pthread_t callback_thread;
+    const bugle_t *callback_handle; /* of the one that runs, or NULL */
 
     /* One waiting thread watches the rings and the socket, and the others wait for its word. */
     pthread_cond_t stirring;
@@ -74,7 +75,8 @@ struct engine {
     uint64_t socket_checked_ns, moved_at_last_wait;
 
     /* Behind bugle_fd, once that has been called. */
-    int poll_fd, work_fd;
+    int poll_fd, work_fd, timer_fd;
+    uint64_t timer_ns; /* when that expires, or 0 */
     bool work_signalled;
 };
 

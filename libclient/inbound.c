@@ -219,10 +219,25 @@ static bool review_held(struct engine *engine)
     return moved;
 }
 
+/* A held message that a receive matches only waits for that receive to be free of another's. */
+static bool is_in_the_way(const struct engine *engine, const struct peer *held)
+{
+    const struct receive *receive = receive_find(engine, held->name, held->arrival.tag);
+    return !list_is_empty(&held->receives) && (!receive || receive->operation.done);
+}
+
+bool inbound_may_be_stuck(const struct engine *engine)
+{
+    LIST_EACH (peer, &engine->held_peers, struct peer, held)
+        if (is_in_the_way(engine, peer))
+            return true;
+    return false;
+}
+
 void inbound_note_idle(struct engine *engine, uint64_t idle_ns)
 {
     LIST_EACH (peer, &engine->held_peers, struct peer, held) {
-        peer->stuck_ns = list_is_empty(&peer->receives) ? 0 : peer->stuck_ns + idle_ns;
+        peer->stuck_ns = is_in_the_way(engine, peer) ? peer->stuck_ns + idle_ns : 0;
         if (peer->stuck_ns < STUCK_NS || engine->review_held)
             continue;
         peer->stuck_ns = 0;

@@ -29,6 +29,7 @@ static void close_descriptors(struct engine *engine)
 {
     close_if_open(&engine->poll_fd);
     close_if_open(&engine->work_fd);
+    close_if_open(&engine->timer_fd);
     close_if_open(&engine->kick_fd);
     close_if_open(&engine->port.socket);
 }
@@ -86,7 +87,8 @@ static struct engine *engine_create(void)
     struct engine *engine = calloc(1, sizeof *engine);
     if (!engine)
         return NULL;
-    engine->port.socket = engine->poll_fd = engine->work_fd = engine->kick_fd = -1;
+    engine->port.socket = engine->poll_fd = engine->work_fd = engine->timer_fd = engine->kick_fd =
+        -1;
     /* Replies to an earlier attachment of this name may still come. */
     engine->last_request = clock_ns();
     pthread_mutex_init(&engine->lock, NULL);
@@ -211,18 +213,18 @@ static bool orders_are_written(struct engine *engine, void *arg UNUSED)
     return engine->error || !engine->orders.length;
 }
 
-static bool is_quiet(struct engine *engine, void *arg)
-{
-    const bugle_t *b = arg;
-    return engine->has_callbacks || (!engine->in_callback && !b->waiting);
-}
-
-static bool has_callback_due(const struct engine *engine, const bugle_t *b)
+static bool is_in_use(const struct engine *engine, const bugle_t *b)
 {
     LIST_EACH (operation, &engine->completed, struct operation, completed)
         if (operation->handle == b)
             return true;
-    return false;
+    return engine->callback_handle == b || b->waiting;
+}
+
+static bool is_quiet(struct engine *engine, void *arg)
+{
+    const bugle_t *b = arg;
+    return engine->has_callbacks || !is_in_use(engine, b);
 }
 
 /* Returns how many sends it had to cancel. */
@@ -237,7 +239,7 @@ static size_t wind_up(struct engine *engine, bugle_t *b)
     receives_cancel(engine, b, NULL, BUGLE_ECANCELED);
     watches_cancel(engine, b, BUGLE_ECANCELED);
     engine_wait(engine, &(struct wait){NULL, NULL, orders_are_written, NULL, LAST_ORDERS_MS});
-    while (engine->in_callback || b->waiting || has_callback_due(engine, b)) {
+    while (is_in_use(engine, b)) {
         engine_wait(engine, &(struct wait){NULL, NULL, is_quiet, b, -1});
         if (engine->has_callbacks)
             progress_run_callback(engine);

@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
+#include <sys/timerfd.h>
 #include <unistd.h>
 
 #include "libclient/operation.h"
@@ -47,6 +48,7 @@ void progress_run_callback(struct engine *engine)
     engine->in_callback = true;
     engine->has_callbacks = false;
     engine->callback_thread = pthread_self();
+    engine->callback_handle = operation->handle;
     if (engine->waiters)
         engine_publish(engine);
     pthread_mutex_unlock(&engine->lock);
@@ -54,6 +56,7 @@ void progress_run_callback(struct engine *engine)
     pthread_mutex_lock(&engine->lock);
     operation->ending->after(engine, operation);
     engine->in_callback = false;
+    engine->callback_handle = NULL;
     engine->has_callbacks = engine->completed_count > 0;
     engine_stir(engine);
 }
@@ -67,6 +70,8 @@ static int progress(bugle_t *b, int timeout_ms)
     b->waiting++;
     while (ran < most && engine->has_callbacks) {
         progress_run_callback(engine);
+        if (engine->forked) /* The callback has forked, and this is the child. */
+            return fail_plainly(BUGLE_EFORKED);
         ran++;
         if (!engine->has_callbacks)
             engine_step(engine, &engine->has_callbacks);
@@ -92,11 +97,14 @@ int bugle_progress(bugle_t *b, int timeout_ms)
 static int create_fd(struct engine *engine)
 {
     int poll_fd = epoll_create1(EPOLL_CLOEXEC), work_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    int timer_fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
     struct epoll_event readable = {.events = EPOLLIN};
-    if (poll_fd >= 0 && work_fd >= 0 &&
+    if (poll_fd >= 0 && work_fd >= 0 && timer_fd >= 0 &&
+        epoll_ctl(poll_fd, EPOLL_CTL_ADD, timer_fd, &readable) == 0 &&
         epoll_ctl(poll_fd, EPOLL_CTL_ADD, work_fd, &readable) == 0 &&
         epoll_ctl(poll_fd, EPOLL_CTL_ADD, engine->port.socket, &readable) == 0) {
         engine->work_fd = work_fd;
+        engine->timer_fd = timer_fd;
         return engine->poll_fd = poll_fd;
     }
     error_describe("cannot make a descriptor to poll: %m");
@@ -104,6 +112,8 @@ static int create_fd(struct engine *engine)
         close(poll_fd);
     if (work_fd >= 0)
         close(work_fd);
+    if (timer_fd >= 0)
+        close(timer_fd);
     return BUGLE_ESYSTEM;
 }
 

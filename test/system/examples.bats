@@ -16,3 +16,19 @@ EXAMPLES=$BUILD_DIR/contrib/examples
     [[ ${lines[0]} == *" 0 > 0" ]]
     no_run_directory_is_left
 }
+
+@test "the monitor example describes a job, questions its ranks and stops them" {
+    bugle start --daemons 3 3>&-
+    bugle run --name primes --map-by node -n 4 "$EXAMPLES/workers" 3>&- &
+    workers=$!
+    run -0 "$EXAMPLES/monitor" primes stop
+    [[ ${lines[0]} == "primes has 4 ranks on local0 local1 local2" ]]
+    [[ ${lines[3]} == "rank 2 on local2: "*" primes below "*"; keys: method" ]]
+    wait $workers
+}
+
+@test "the collector example prints every report, and then that no rank is left" {
+    run -0 bugle run --daemons 3 -n 4 --map-by node "$EXAMPLES/collector"
+    [[ ${#lines[@]} == 10 && $output == *"rank 3, step 3: residual 0.125"* ]]
+    [[ ${lines[9]} == "no more reports: the peer has ended"* ]]
+}

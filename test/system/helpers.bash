@@ -68,7 +68,8 @@ watch_the_time() {
     { echo "the test ran past its limit of $TIME_LIMIT_S s" && describe_test_processes; } \
         >"$TEST_DIR/expired"
     signal_test_processes KILL
-    kill -TERM $$
+    # That ends most tests, and a signal during their teardown would lose their report.
+    read -r -t 5 -u "$WATCHDOG" || kill -TERM $$
 }
 
 common_setup() {

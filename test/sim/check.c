@@ -128,7 +128,7 @@ void check_frame(const struct host *to, const uint8_t *bytes, size_t length)
     /* A first frame is dropped if it outruns its job's launch, or if news of an exit overtakes it.
      */
     sender->started_over |= frame.flags & ACK_REWIND && frame.offset == 0;
-    if (!frame.length || sender->started_over)
+    if (!frame.length || sender->started_over || !job_is_live(&sim.jobs[frame.to.job - 1]))
         return;
     REQUIRE(frame.offset >= *crossed, "a broadcast of %u.%d crosses to %s twice", NAME(frame.from),
             to->name);

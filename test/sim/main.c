@@ -10,7 +10,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { DEFAULT_SEEDS = 1000, SEED_TIME_LIMIT_S = 120, EXIT_USAGE = 2 };
+enum { DEFAULT_SEEDS = 2000, SEED_TIME_LIMIT_S = 120, EXIT_USAGE = 2 };
 
 struct progress {
     uint64_t seed;

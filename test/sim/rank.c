@@ -116,7 +116,7 @@ void rank_take_reply(struct client *rank, enum control kind, uint32_t argument, 
         check_fence(rank, argument, error);
         rank->outcomes[rank->rounds_done++] = error;
         get_values(rank, argument);
-        if (sim.phase == PHASE_CALM || one_in(4))
+        if (sim.phase == PHASE_CALM || rank->job->eager)
             enter_fence(rank);
     } else if (kind == REQUEST_GET) {
         const struct client *owner = &sim.clients[argument / MAX_ROUNDS];
@@ -138,6 +138,8 @@ static void act_at_random(struct client *rank)
     static void (*const actions[])(struct client *) = {
         send_some,   send_some, send_some,      send_some,    send_some,        watch,
         enter_fence, ping,      hold_or_resume, stop_reading, sends_abandon_one};
+    if (rank->job->eager)
+        enter_fence(rank);
     if (rank->actions_left) {
         rank->actions_left--;
         actions[between(0, COUNT_OF(actions) - 1)](rank);

@@ -66,7 +66,9 @@ static void add_job(uint32_t size)
     *job = (struct job){.number = sim.job_count, .size = size, .submitted = is_owner};
     job->ranks = &sim.clients[sim.client_count];
     job->flags = one_in(8) ? 0 : JOB_KEEP_GOING;
-    job->rounds = is_owner || sim.scenario == SCENARIO_FLOOD ? 0 : (uint32_t)spread(MAX_ROUNDS);
+    job->eager = one_in(4);
+    if (!is_owner && sim.scenario != SCENARIO_FLOOD)
+        job->rounds = job->eager ? MAX_ROUNDS : (uint32_t)between(0, 3);
     uint64_t lowest = is_owner || one_in(2) ? 0 : between(0, sim.host_count - 1);
     for (uint32_t i = 0; i < size; i++)
         job->slots[is_owner && !one_in(3) ? ROOT_DAEMON : between(lowest, sim.host_count - 1)]++;

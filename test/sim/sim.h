@@ -16,7 +16,7 @@ enum {
     MAX_JOBS = 3,   /* the owner's own, and those that it submits */
     MAX_RANKS = 41, /* of all jobs together */
     MAX_CLIENTS = MAX_RANKS + (MAX_JOBS - 1) * MAX_HOSTS,
-    MAX_ROUNDS = 4,
+    MAX_ROUNDS = 16,
     RING_MAX_BYTES = 256 * KIB
 };
 
@@ -64,6 +64,7 @@ struct job {
     uint32_t slots[MAX_HOSTS];
     struct client *shepherds[MAX_HOSTS];
     bool submitted;
+    bool eager; /* its ranks go straight from one fence to the next */
 };
 
 /* What a client knows of a rank, of all ranks of a job, or of a daemon. */

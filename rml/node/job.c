@@ -55,17 +55,23 @@ static void start_shepherd(struct job *job, uint32_t index)
     node_shepherd_ended(node, job->number, W_EXITCODE(EXIT_FAILURE, 0));
 }
 
+static struct job *find_hosted(const struct node *node, uint32_t number)
+{
+    struct job *job = job_find(node, number);
+    return job && job->ranks ? job : NULL;
+}
+
 void job_take_launch(struct node *node, struct message *message UNUSED, struct reader *body)
 {
     uint32_t number = read_u32(body);
     uint64_t ticket = read_u64(body);
     bugle_name_t owner = read_name(body);
-    body->failed |= number == DAEMON_JOB || number & SHEPHERD_BIT;
+    body->failed |= number == DAEMON_JOB || number & SHEPHERD_BIT || find_hosted(node, number);
     if (body->failed)
         return;
     struct job *job = job_learn(node, number, JOB_RUNNING, body);
     uint32_t index = index_of(job->daemons, job->daemon_count, node->config.daemon);
-    if (job->ranks || index == job->daemon_count)
+    if (index == job->daemon_count)
         return;
     job->owner = owner;
     create_ranks(job);
@@ -73,12 +79,6 @@ void job_take_launch(struct node *node, struct message *message UNUSED, struct r
         start_shepherd(job, index);
     else if (!node->io->enrolled(node->host, ticket, job->ranks->members[0]))
         job_end_rank(job->ranks->members[0], STATUS_UNKNOWN);
-}
-
-static struct job *find_hosted(const struct node *node, uint32_t number)
-{
-    struct job *job = job_find(node, number);
-    return job && job->ranks ? job : NULL;
 }
 
 /* The job whose shepherd on this host has that name, or NULL. */

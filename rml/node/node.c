@@ -85,7 +85,9 @@ void node_flush(struct node *node)
 
 uint64_t node_tick_ms(const struct node *node)
 {
-    bool busy = !list_is_empty(&node->unsettled_outflows) || members_have_suspects(node->members);
+    /* An idle clock drops each tick's lateness, so both ends time a grace with the busy one. */
+    bool busy = !list_is_empty(&node->unsettled_outflows) || node->cut_off ||
+                members_have_suspects(node->members);
     return busy ? TICK_BUSY_MS : TICK_IDLE_MS;
 }
 

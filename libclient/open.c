@@ -1,7 +1,10 @@
 #include "libclient/open.h"
 
+#include <errno.h>
+#include <poll.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include "libclient/attach.h"
@@ -65,8 +68,22 @@ static void watch_forks(void)
 
 /* ---- The engine ---- */
 
+/* Until the daemon has seen this process leave, it puts messages in a ring that nobody will read,
+ * where it should keep them for the next bugle_open. */
+static void take_leave(const struct port *port)
+{
+    enum { LEAVE_MS = 1000 };
+    uint64_t deadline_ns = deadline_after(LEAVE_MS);
+    struct pollfd hang_up = {port->socket, POLLRDHUP, 0};
+    if (port->socket < 0 || shutdown(port->socket, SHUT_WR) < 0)
+        return;
+    while (poll(&hang_up, 1, timeout_until(deadline_ns)) < 0 && errno == EINTR)
+        ;
+}
+
 static void engine_destroy(struct engine *engine)
 {
+    take_leave(&engine->port);
     inbound_destroy(engine);
     receives_destroy(engine);
     peers_destroy(engine);

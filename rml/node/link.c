@@ -6,7 +6,6 @@
 
 enum {
     BEAT_MS = TICK_IDLE_MS, /* at the most */
-    SILENCE_MS = 3000,
     /* A daemon that has been cut off for this long lets its children look for the root alone. */
     SHED_MS = 4500,
     LINK_WINDOW_MIN_BYTES = 128 * KIB,

@@ -4,6 +4,8 @@
 
 #include "rml/node/state.h"
 
+enum { SILENCE_MS = 3000 }; /* after which a link is closed */
+
 /* Traffic to or from a daemon has a window of its own, so that users cannot crowd it out. */
 enum { CHANNEL_CONTROL, CHANNEL_USER, CHANNELS };
 

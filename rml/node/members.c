@@ -5,6 +5,7 @@
 #include <bugle/jobs.h>
 
 #include "rml/node/directory.h"
+#include "rml/node/link.h"
 #include "util/error.h"
 
 enum {
@@ -32,6 +33,7 @@ struct member {
     bool dismissed;
 
     bool reachable;
+    uint32_t relays_in_doubt; /* above it, the most that were out of reach with it */
     uint64_t suspect_since_ms, knock_at_ms;
     unsigned refusals;
 };
@@ -277,8 +279,11 @@ static void judge(struct node *node, struct member *member)
     }
     if (!member->reachable && member->state != MEMBER_SUSPECT) {
         member->suspect_since_ms = member->knock_at_ms = node->now_ms;
-        member->refusals = 0;
+        member->refusals = member->relays_in_doubt = 0;
     }
+    const struct member *parent = node->members->all[member->parent];
+    if (!parent->reachable)
+        member->relays_in_doubt = MAX(member->relays_in_doubt, parent->relays_in_doubt + 1);
     member->state = member->reachable ? MEMBER_UP : MEMBER_SUSPECT;
     node->members->suspects += !member->reachable;
 }
@@ -310,13 +315,19 @@ static void declare_lost(struct node *node, struct member *member, const char *w
     remove_member(node, member, MEMBER_LOST);
 }
 
+/* Each relay may have told it that all was well for as long as a silence takes to notice. */
+static uint64_t margin_ms(const struct member *member)
+{
+    return GRACE_MARGIN_MS + (uint64_t)member->relays_in_doubt * SILENCE_MS;
+}
+
 void members_tick(struct node *node)
 {
     for (uint32_t i = 0; members_have_suspects(node->members) && i < node->members->count; i++) {
         struct member *member = node->members->all[i];
         if (member->state != MEMBER_SUSPECT || node->ending)
             continue;
-        if (node->now_ms - member->suspect_since_ms > node->config.grace_ms + GRACE_MARGIN_MS) {
+        if (node->now_ms - member->suspect_since_ms > node->config.grace_ms + margin_ms(member)) {
             declare_lost(node, member, "it was out of reach for the whole grace");
         } else if (node->now_ms >= member->knock_at_ms) {
             member->knock_at_ms = UINT64_MAX;

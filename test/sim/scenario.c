@@ -174,9 +174,9 @@ void scenario_run(uint64_t seed)
     run_until(awaited_for_activity, SECOND);
     timers_run_for(MAX(sim.active_at + sim.active_for, sim.now) - sim.now);
     enter_phase(PHASE_CALM);
-    run_until(awaited_for_calm, sim.grace + 20 * SECOND);
+    run_until(awaited_for_calm, sim.grace + (20 + 3 * sim.host_count) * SECOND);
     enter_phase(PHASE_ENDING);
-    run_until(awaited_for_end, sim.grace + 20 * SECOND);
+    run_until(awaited_for_end, sim.grace + (20 + 3 * sim.host_count) * SECOND);
     for (uint32_t i = 0; i < sim.host_count; i++)
         host_exit(&sim.hosts[i]);
     timers_clear();

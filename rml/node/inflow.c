@@ -253,9 +253,12 @@ void inflow_take_data(struct node *node, const struct frame *frame)
     struct inflow *flow = inflow_find(node, frame->from, frame->to);
     struct endpoint *receiver = flow ? flow->receiver : endpoint_find(node, frame->to);
     if (!receiver) {
-        /* The frame may have outrun its job's launch. Then the sender's next probe finds it. */
+        /* The frame may have outrun its job's launch. Then the sender's next probe finds it, or,
+         * if the launch may be among the messages that have just come, it is asked for again. */
         if (frame->to.job == DAEMON_JOB || job_get(node, frame->to.job)->state != JOB_LOCATING)
             answer_without_stream(node, frame, ACK_CLOSED);
+        else if (!list_is_empty(&node->inbox))
+            answer_without_stream(node, frame, ACK_REWIND);
     } else if (!flow && (receiver->ended || !may_open_stream(node, frame))) {
         answer_without_stream(node, frame, receiver->ended ? ACK_CLOSED : ACK_REWIND);
     } else if (receiver->ended) {

@@ -88,8 +88,10 @@ static bool is_dispensable(const struct engine *engine, const struct peer *peer)
     if (peer->holders || peer == engine->run_source || peer->name.job == engine->self.job ||
         is_listed(&peer->held))
         return false;
+    /* A receive from any rank learns the job's size by watching a rank that does not exist. */
     if (peer != peer->group)
-        return peer->gone;
+        return peer->gone || (peer->name.rank >= peer->group->size && !peer->asked &&
+                              list_is_empty(&peer->sends) && list_is_empty(&peer->receives));
     /* A broadcast's offset must last as long as its stream. */
     return (!peer->written || peer->closed) && !peer->asked && list_is_empty(&peer->sends) &&
            list_is_empty(&peer->receives) && list_is_empty(&peer->watches);

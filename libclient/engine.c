@@ -9,6 +9,7 @@
 #include "libclient/inbound.h"
 #include "libclient/receive.h"
 #include "libclient/send.h"
+#include "libclient/stuck.h"
 
 enum {
     HELD_CHECK_MS = 250,
@@ -89,8 +90,8 @@ static void update_timer(struct engine *engine)
     enum { PERIOD_NS = HELD_CHECK_MS * NS_PER_MS };
     bool expired = engine->timer_ns && clock_ns() >= engine->timer_ns;
     if (expired && !engine->polling)
-        inbound_note_idle(engine, PERIOD_NS);
-    bool wanted = inbound_may_be_stuck(engine);
+        stuck_note_idle(engine, PERIOD_NS);
+    bool wanted = stuck_is_possible(engine);
     if (!expired && wanted == (engine->timer_ns != 0))
         return;
     engine->timer_ns = wanted ? clock_ns() + PERIOD_NS : 0;
@@ -197,7 +198,7 @@ static void watch_rings(struct engine *engine, uint64_t now_ns, uint64_t deadlin
     engine->polling = false;
     engine->hung_up |= !alive;
     /* A stop of the whole process, under a debugger say, is not time spent stuck. */
-    inbound_note_idle(engine, MIN(end_ns - now_ns, (uint64_t)HELD_CHECK_MS * NS_PER_MS));
+    stuck_note_idle(engine, MIN(end_ns - now_ns, (uint64_t)HELD_CHECK_MS * NS_PER_MS));
 }
 
 static void await_stirring(struct engine *engine, uint64_t deadline_ns)

@@ -5,10 +5,8 @@
 #include "libclient/request.h"
 #include "libclient/send.h"
 #include "libclient/spawn.h"
+#include "libclient/stuck.h"
 #include "rml/control.h"
-
-/* Long enough for another thread to make room, or for the sender to give up on its message. */
-#define STUCK_NS (UINT64_C(2) * NS_PER_S)
 
 static bool is_for_library(const struct peer *peer, uint64_t tag)
 {
@@ -179,7 +177,7 @@ static inline bool take_record(struct engine *engine, struct peer *peer,
 static void hold(struct engine *engine, struct peer *peer)
 {
     list_append(&engine->held_peers, &peer->held);
-    peer->stuck_ns = 0;
+    stuck_reset(peer);
     send_order(engine, &(struct note){.type = ORDER_HOLD, .peer = peer->name});
 }
 
@@ -195,7 +193,7 @@ static bool take_stash(struct engine *engine, struct peer *peer)
         if (!span || !take_record(engine, peer, &fragment))
             break;
         peer->stash_done += span;
-        peer->stuck_ns = 0;
+        stuck_reset(peer);
     }
     if (peer->stash_done < stash->length)
         return peer->stash_done != before;
@@ -217,35 +215,6 @@ static bool review_held(struct engine *engine)
     LIST_EACH (peer, &engine->held_peers, struct peer, held)
         moved |= take_stash(engine, peer);
     return moved;
-}
-
-/* A held message that a receive matches only waits for that receive to be free of another's. */
-static bool is_in_the_way(const struct engine *engine, const struct peer *held)
-{
-    const struct receive *receive = receive_find(engine, held->name, held->arrival.tag);
-    return !list_is_empty(&held->receives) && (!receive || receive->operation.done);
-}
-
-bool inbound_may_be_stuck(const struct engine *engine)
-{
-    LIST_EACH (peer, &engine->held_peers, struct peer, held)
-        if (is_in_the_way(engine, peer))
-            return true;
-    return false;
-}
-
-void inbound_note_idle(struct engine *engine, uint64_t idle_ns)
-{
-    LIST_EACH (peer, &engine->held_peers, struct peer, held) {
-        peer->stuck_ns = is_in_the_way(engine, peer) ? peer->stuck_ns + idle_ns : 0;
-        if (peer->stuck_ns < STUCK_NS || engine->review_held)
-            continue;
-        peer->stuck_ns = 0;
-        const struct match_message *oldest =
-            matcher_find_message(&engine->matcher, &(bugle_match_t){peer->name, 0, UINT64_MAX});
-        peer->stuck_tag = oldest ? oldest->tag : peer->arrival.tag;
-        receives_fail(engine, peer, BUGLE_ESTUCK, false);
-    }
 }
 
 void inbound_finish(struct engine *engine, struct peer *peer)
@@ -311,6 +280,9 @@ static void take_notice(struct engine *engine, struct peer *peer, const struct n
         if (notice->second & GONE_UNREAD)
             events_take_undelivered(engine, peer);
         receives_take_gone(engine, peer, -(int)notice->first);
+        break;
+    case NOTICE_STALLED:
+        stuck_take_stalled(engine, peer);
         break;
     case NOTICE_VOID:
         take_void(engine, peer, notice->first);

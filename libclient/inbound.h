@@ -19,10 +19,6 @@ static inline bool inbound_may_release(const struct engine *engine)
     return engine->review_held && !list_is_empty(&engine->held_peers);
 }
 
-bool inbound_may_be_stuck(const struct engine *engine);
-/* A wait has gone on for so long with nothing to do. Fails receives that are stuck. */
-void inbound_note_idle(struct engine *engine, uint64_t idle_ns);
-
 /* The receive that sponsors this peer's message is needed for something else. */
 void inbound_drop_sponsor(struct engine *engine, struct peer *peer);
 /* The peer has ended: takes in what was held back, and drops a message that it left unfinished. */

@@ -16,6 +16,7 @@ libclient_libclient_la_SOURCES = \
 	libclient/rml.c \
 	libclient/send.c libclient/send.h \
 	libclient/spawn.c libclient/spawn.h \
+	libclient/stuck.c libclient/stuck.h \
 	libclient/wireup.c libclient/wireup.h
 libclient_libclient_la_CPPFLAGS = $(AM_CPPFLAGS) -DBINDIR='"$(bindir)"'
 libclient_libclient_la_LIBADD = oob/liblocal.la rml/librml.la util/libutil.la

@@ -9,7 +9,7 @@
 struct arrival {
     bool active;
     uint64_t tag, serial;
-    size_t total, got;
+    size_t total, got, got_when_checked;
     struct stored *stored; /* where it goes, unless that is straight to its sponsor */
     /* It may come in if it is within the limit on unmatched messages, or a receive wants it. */
     bool admitted;
@@ -40,7 +40,8 @@ struct peer {
     size_t stash_done;
     struct list held;
     uint64_t stuck_ns, stuck_tag; /* of its oldest unmatched message */
-    struct writer voids;          /* serials of messages not yet seen, that it will never finish */
+    bool told_stalled;
+    struct writer voids; /* serials of messages not yet seen, that it will never finish */
 
     /* A group's alone. */
     struct list unsettled; /* of_group */

@@ -153,7 +153,7 @@ static enum outcome write_next(struct engine *engine, struct send *send)
     return send->written == send->operation.length ? WROTE_ALL : WROTE_SOME;
 }
 
-static void finish(struct engine *engine, struct send *send, int error)
+void send_finish(struct engine *engine, struct send *send, int error)
 {
     struct peer *peer = send->peer;
     list_remove(&send->queued);
@@ -186,7 +186,7 @@ bool sends_advance(struct engine *engine)
             }
             wrote |= outcome != BLOCKED;
             if (outcome == WROTE_ALL)
-                finish(engine, send, 0);
+                send_finish(engine, send, 0);
         }
         for (struct peer *peer; (peer = LIST_TAKE(&round, struct peer, busy));)
             list_append(&engine->busy_peers, &peer->busy);
@@ -227,7 +227,7 @@ int send_post(struct engine *engine, struct send *send)
     while (outcome == WROTE_SOME)
         outcome = write_next(engine, send);
     if (outcome == WROTE_ALL && !engine->hung_up) {
-        finish(engine, send, 0);
+        send_finish(engine, send, 0);
         return 0;
     }
     list_append(&peer->sends, &send->queued);
@@ -250,10 +250,15 @@ int send_and_wait(struct engine *engine, struct send *send, int timeout_ms)
         engine, &(struct wait){operation->handle, &operation->done, .timeout_ms = timeout_ms});
     send->peer->holders--;
     if (!operation->done)
-        finish(engine, send, error);
+        send_finish(engine, send, error);
     error = operation->status.error;
     if (!error)
         return 0;
+    if (error == BUGLE_ESTUCK)
+        return fail(error,
+                    "this process and rank %u of job %u each wait to send to the other more than "
+                    "it may hold unmatched (BUGLE_UNMATCHED): post the receives first",
+                    operation->status.peer.rank, operation->status.peer.job);
     return error == engine->error ? engine_describe_break(engine) : peer_fail(send->peer, error);
 }
 
@@ -268,7 +273,7 @@ void send_take_closed(struct engine *engine, struct peer *peer, int error, uint6
     peer->asked = false;
     peer->closed = error;
     LIST_EACH (send, &peer->sends, struct send, queued)
-        finish(engine, send, error);
+        send_finish(engine, send, error);
     if (error == BUGLE_ENOTFOUND)
         peer->closed = 0;
     engine_stir(engine);
@@ -281,7 +286,7 @@ size_t sends_cancel(struct engine *engine, const bugle_t *handle, int error)
         LIST_EACH (send, &peer->sends, struct send, queued)
             if (!handle || send->operation.handle == handle) {
                 count += send->operation.ending != NULL;
-                finish(engine, send, error);
+                send_finish(engine, send, error);
             }
     return count;
 }

@@ -20,6 +20,9 @@ int send_post(struct engine *engine, struct send *send);
 /* Posts the send and waits for it. */
 int send_and_wait(struct engine *engine, struct send *send, int timeout_ms);
 
+/* Completes a send that is under way. With an error, its receiver drops what has been written. */
+void send_finish(struct engine *engine, struct send *send, int error);
+
 /* Writes whatever now has room and credit. Returns whether there was any. */
 bool sends_advance(struct engine *engine);
 /* Ends the sends of one handle, or of all with NULL. Returns how many there were. */

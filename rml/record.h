@@ -21,14 +21,17 @@ enum record_type {
     ORDER_HOLD,    /* keep back what this peer sends me */
     ORDER_RESUME,
     ORDER_WATCH, /* tell me when this peer has ended */
-    ORDER_VOID,  /* serial: I will never finish that message */
+    /* These two go aside from the stream, which may be held back, and become notices there. */
+    ORDER_VOID,    /* serial: I will never finish that message */
+    ORDER_STALLED, /* I hold this peer back, and am blocked in a send to it */
 
     /* Notices, from a daemon to its client. Each body starts with a peer's name. */
     NOTICE_RUN = 32, /* message records from this peer */
     NOTICE_CREDIT,   /* limit, acknowledged: of my stream to this peer */
     NOTICE_CLOSED,   /* error, acknowledged: nothing more can reach this peer */
     NOTICE_GONE,     /* error, wait status and GONE_UNREAD: nothing more will come from it */
-    NOTICE_VOID      /* serial: this peer will never finish that message */
+    NOTICE_VOID,     /* serial: this peer will never finish that message */
+    NOTICE_STALLED   /* this peer holds me back, and is blocked in a send to me */
 };
 
 enum {

@@ -36,7 +36,8 @@ int bugle_open(bugle_t **b, int flags);
 /* Gives unfinished sends BUGLE_LINGER seconds (10 by default) to finish, cancels what remains,
  * runs the callbacks and frees the handle. Returns BUGLE_ETIMEDOUT if it had to cancel a send.
  * Blocking calls that other threads are making on `b` return BUGLE_ECANCELED. From inside a
- * callback it is refused with BUGLE_EINVAL. */
+ * callback it is refused with BUGLE_EINVAL. Closing the last handle discards the messages that have
+ * reached the process and not been received. */
 int bugle_close(bugle_t *b);
 
 bugle_name_t bugle_self(const bugle_t *b);

@@ -56,7 +56,7 @@ enum {
     BUGLE_EFORKED = -11,   /* the handle belongs to the parent of this process */
     BUGLE_ELAUNCHER = -12, /* this is one of several ranks of some other launcher */
     BUGLE_EREFUSED = -13,  /* the daemon turned this process away */
-    BUGLE_ESTUCK = -14,    /* the sender is held back behind its own unmatched messages */
+    BUGLE_ESTUCK = -14,    /* a sender is held back behind its own unmatched messages */
     BUGLE_ETYPE = -15,     /* the next item of a buffer has another type */
     BUGLE_EEND = -16,      /* a buffer has no item left */
     BUGLE_EMALFORMED = -17,

@@ -122,22 +122,24 @@ static bool take_run(struct endpoint *endpoint, const uint8_t *records, size_t l
     return flow->queue.end - MAX(flow->queue.start, flow->base) <= UNACKED_MAX_BYTES;
 }
 
-static void pass_on_void(struct endpoint *endpoint, const struct note *order)
+static void pass_aside(struct endpoint *endpoint, const struct note *order)
 {
-    struct outflow *flow = outflow_find(endpoint->node, endpoint->name, order->peer);
+    struct outflow *flow = outflow_open(endpoint, order->peer, NO_DAEMON);
     for (uint32_t i = 0; flow && i < flow->leg_count; i++) {
         struct writer body = {0};
         write_name(&body, endpoint->name);
         write_name(&body, order->peer);
+        write_u32(&body, order->type);
         write_u64(&body, order->first);
-        message_send(endpoint->node, flow->legs[i].daemon, CONTROL_VOID, &body);
+        message_send(endpoint->node, flow->legs[i].daemon, CONTROL_ASIDE, &body);
     }
 }
 
-void endpoint_take_void(struct node *node, struct message *message UNUSED, struct reader *body)
+void endpoint_take_aside(struct node *node, struct message *message UNUSED, struct reader *body)
 {
-    struct note notice = {.type = NOTICE_VOID, .peer = read_name(body)};
+    struct note notice = {.peer = read_name(body)};
     struct endpoint *receiver = endpoint_find(node, read_name(body));
+    notice.type = read_u32(body) == ORDER_VOID ? NOTICE_VOID : NOTICE_STALLED;
     notice.first = read_u64(body);
     for (uint32_t i = 0; receiver && !body->failed && i < receiver->member_count; i++)
         endpoint_notify(receiver->members[i], &notice);
@@ -164,7 +166,8 @@ static bool take_order(struct endpoint *endpoint, const struct note *order)
         exits_watch(endpoint, order->peer);
         return true;
     case ORDER_VOID:
-        pass_on_void(endpoint, order);
+    case ORDER_STALLED:
+        pass_aside(endpoint, order);
         return true;
     default:
         return false;

@@ -41,7 +41,7 @@ void endpoint_destroy(struct endpoint *endpoint);
 struct endpoint *endpoint_find(const struct node *node, bugle_name_t name);
 
 void endpoint_notify(struct endpoint *endpoint, const struct note *notice);
-message_handler endpoint_take_void;
+message_handler endpoint_take_aside;
 /* Fills rings. Returns whether there was anything to try. */
 bool endpoints_flush(struct node *node);
 

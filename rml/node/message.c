@@ -45,7 +45,7 @@ static const struct {
     [CONTROL_FORWARDED] = {take_forwarded, FROM_DAEMON},
     [CONTROL_WATCH] = {exits_take_watch, FROM_DAEMON},
     [CONTROL_GONE] = {exits_take_gone, FROM_DAEMON},
-    [CONTROL_VOID] = {endpoint_take_void, FROM_DAEMON},
+    [CONTROL_ASIDE] = {endpoint_take_aside, FROM_DAEMON},
     [CONTROL_FENCE_PART] = {fence_take_part, FROM_DAEMON},
     [CONTROL_FENCE_RESULT] = {fence_take_result, FROM_DAEMON},
 

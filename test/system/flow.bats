@@ -53,8 +53,13 @@ load api/scenario
     BUGLE_UNMATCHED=1 across 3 unmatched_limit
 }
 
-@test "a sender that only waits its turn for a receive is not reported stuck" {
-    BUGLE_UNMATCHED=1 across 3 wanted_message_is_not_stuck
+@test "two blocking sends that wait for each other above the limit get an error" {
+    BUGLE_UNMATCHED=1 across 2 mutual_sends_above_the_limit
+    BUGLE_UNMATCHED=1 across 1 mutual_sends_above_the_limit
+}
+
+@test "a sender that stalls yields its receive to one that waits its turn, and is not stuck" {
+    BUGLE_UNMATCHED=1 across 3 stalled_sender_yields_its_receive
 }
 
 @test "messages above the unmatched limit arrive from many senders at once" {

@@ -129,10 +129,9 @@ static void unmatched_limit(void)
     }
 }
 
-/* Rank 2's message is held back only because the first receive that it matches expects rank 1's. */
-static void wanted_message_is_not_stuck(void)
+/* Rank 1 stops halfway, with the only receive that rank 2's message matches expecting its own. */
+static void stalled_sender_yields_its_receive(void)
 {
-    enum { BEYOND_STUCK_MS = 2500 };
     struct iovec bytes = rank ? make_pattern(rank, PLENTY_BYTES) : make_room(PLENTY_BYTES);
     struct tally tally = {0};
     if (rank == 1) {
@@ -151,14 +150,35 @@ static void wanted_message_is_not_stuck(void)
         await_sign("stalled");
         CHECK_EQUAL(bugle_progress(b, BRIEFLY_MS), 0);
         give_sign("second");
-        CHECK_EQUAL(try_receive(from(2, 0), BEYOND_STUCK_MS), BUGLE_ETIMEDOUT);
-        give_sign("go-on");
+        int error = try_receive(from(2, 0), FOREVER);
+        CHECK_EQUAL(error, BUGLE_EPEERLOST); /* and not stuck: its message only waited its turn */
         await_calls(&tally, 1);
-        uint32_t first = tally.status.peer.rank;
-        CHECK(is_pattern(bytes.iov_base, first, PLENTY_BYTES));
-        receive_pattern(from_anyone(0), 3 - first, PLENTY_BYTES);
+        CHECK(tally.status.peer.rank == 2 && is_pattern(bytes.iov_base, 2, PLENTY_BYTES));
+        give_sign("go-on");
+        receive_pattern(from_anyone(0), 1, PLENTY_BYTES);
     }
     free(bytes.iov_base);
+}
+
+/* Whoever gets the error makes way, and then both messages arrive whole. */
+static void mutual_sends_above_the_limit(void)
+{
+    struct iovec out = make_pattern(rank, PLENTY_BYTES), in = make_room(PLENTY_BYTES);
+    struct tally tally = {0};
+    uint32_t other = size - 1 - rank;
+    int error = bugle_rml_send(b, peer(other), 0, &out, 1, FOREVER);
+    if (error) {
+        FAILS(error, BUGLE_ESTUCK, "post the receives first");
+        give_sign("stuck");
+    }
+    CHECK(has_sign("stuck"));
+    OK(bugle_rml_recv_nb(b, from(other, 0), &in, 1, 0, count_call, &tally));
+    if (error)
+        OK(bugle_rml_send(b, peer(other), 0, &out, 1, FOREVER));
+    await_calls(&tally, 1);
+    CHECK(!tally.status.error && is_pattern(in.iov_base, other, PLENTY_BYTES));
+    free(in.iov_base);
+    free(out.iov_base);
 }
 
 static void many_large_senders(void)
@@ -184,6 +204,7 @@ const struct scenario flow_scenarios[] = {SCENARIO(exchange_100_mb),
                                           SCENARIO(close_lingers),
                                           SCENARIO(linger_runs_out),
                                           SCENARIO(unmatched_limit),
-                                          SCENARIO(wanted_message_is_not_stuck),
+                                          SCENARIO(stalled_sender_yields_its_receive),
+                                          SCENARIO(mutual_sends_above_the_limit),
                                           SCENARIO(many_large_senders),
                                           {0}};

@@ -125,7 +125,7 @@ static size_t write_records(uint8_t *start, bugle_name_t self)
 {
     uint8_t *at = start;
     for (int i = 0; i < RECORDS; i++) {
-        unsigned type = ORDER_TO + (i ? (unsigned)random() % (ORDER_VOID - ORDER_TO + 1) : 0);
+        unsigned type = ORDER_TO + (i ? (unsigned)random() % (ORDER_STALLED - ORDER_TO + 1) : 0);
         note_store(at, &(struct note){type, self, (uint64_t)random(), (uint64_t)random()});
         struct fragment fragment = fragment_at(0, 0, (size_t)random() % 64, 0);
         at = fragment_store_head(at + NOTE_BYTES, &fragment) + fragment.length;

@@ -2,7 +2,8 @@
 
 #include <stdlib.h>
 
-#include "libclient/receive.h"
+#include "libclient/gone.h"
+#include "libclient/operation.h"
 #include "libclient/request.h"
 
 struct event {
@@ -145,7 +146,7 @@ static void watch_ranks(struct engine *engine, struct watch *watch, struct peer 
         } else if (peer && (peer->gone || group->gone)) {
             report_exit(engine, watch, peer->name, peer->wait_status);
         } else if (peer) {
-            receive_watch(engine, peer);
+            gone_watch(engine, peer);
         }
     }
     if (!watch->unreported)

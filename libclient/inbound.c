@@ -1,6 +1,7 @@
 #include "libclient/inbound.h"
 
 #include "libclient/events.h"
+#include "libclient/gone.h"
 #include "libclient/receive.h"
 #include "libclient/request.h"
 #include "libclient/send.h"
@@ -262,7 +263,7 @@ static void take_run(struct engine *engine, const bool *stop)
         consume(engine, span);
     } while (engine->run_left && !*stop && !engine->starved);
     if (!engine->run_left && name_equal(peer->name, engine->self))
-        receives_review_group(engine, peer->group);
+        gone_review_group(engine, peer->group);
 }
 
 static void take_notice(struct engine *engine, struct peer *peer, const struct note *notice)
@@ -279,7 +280,7 @@ static void take_notice(struct engine *engine, struct peer *peer, const struct n
             peer->wait_status = (int32_t)notice->second;
         if (notice->second & GONE_UNREAD)
             events_take_undelivered(engine, peer);
-        receives_take_gone(engine, peer, -(int)notice->first);
+        gone_take_notice(engine, peer, -(int)notice->first);
         break;
     case NOTICE_STALLED:
         stuck_take_stalled(engine, peer);

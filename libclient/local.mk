@@ -5,6 +5,7 @@ libclient_libclient_la_SOURCES = \
 	libclient/directory.c \
 	libclient/engine.c libclient/engine.h \
 	libclient/events.c libclient/events.h \
+	libclient/gone.c libclient/gone.h \
 	libclient/inbound.c libclient/inbound.h \
 	libclient/launch.c libclient/launch.h \
 	libclient/open.c libclient/open.h \

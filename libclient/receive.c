@@ -2,9 +2,8 @@
 
 #include <stdlib.h>
 
-#include "libclient/events.h"
+#include "libclient/gone.h"
 #include "libclient/inbound.h"
-#include "libclient/send.h"
 
 enum { SHORT_MESSAGE_BYTES = 512 };
 
@@ -282,80 +281,6 @@ void receives_destroy(struct engine *engine)
     matcher_destroy(&engine->matcher);
 }
 
-/* ---- Peers that have ended ---- */
-
-void receive_watch(struct engine *engine, struct peer *peer)
-{
-    if (!peer->watched && !name_equal(peer->name, engine->self))
-        send_order(engine, &(struct note){.type = ORDER_WATCH, .peer = peer->name});
-    peer->watched = true;
-}
-
-/* Whether a message from this process to itself is still on its way. */
-static bool is_talking_to_itself(const struct engine *engine, const struct peer *own_group)
-{
-    const struct peer *self = peer_find(engine, engine->self);
-    return !list_is_empty(&own_group->sends) ||
-           (self ? !list_is_empty(&self->sends) || is_listed(&self->held) ||
-                       self->taken < self->written + own_group->written
-                 : own_group->written > 0);
-}
-
-/* One rank at a time is watched, since one that lives is enough. Past the last, there is none. */
-static bool has_rank_left(struct engine *engine, struct peer *group)
-{
-    bool is_own = group->name.job == engine->self.job;
-    for (; !group->gone && group->watched_rank < group->size; group->watched_rank++) {
-        if (is_own && group->watched_rank == engine->self.rank)
-            continue;
-        struct peer *peer =
-            peer_create(engine, (bugle_name_t){group->name.job, group->watched_rank});
-        if (peer && peer->gone)
-            continue;
-        if (peer)
-            receive_watch(engine, peer);
-        return true;
-    }
-    return is_own && (engine->job_size == 1 || is_talking_to_itself(engine, group));
-}
-
-void receives_review_group(struct engine *engine, struct peer *group)
-{
-    if (!list_is_empty(&group->receives) && !has_rank_left(engine, group))
-        receives_fail(engine, group, BUGLE_EPEERLOST, true);
-}
-
-static void take_end(struct engine *engine, struct peer *peer)
-{
-    inbound_finish(engine, peer);
-    peer->gone = true;
-    send_take_closed(engine, peer, BUGLE_EPEERLOST, 0);
-    receives_fail(engine, peer, BUGLE_EPEERLOST, true);
-    events_take_exit(engine, peer);
-    engine->peers_gone++;
-}
-
-void receives_take_gone(struct engine *engine, struct peer *peer, int error)
-{
-    struct peer *group = peer->group;
-    if (error == BUGLE_ENOTFOUND) {
-        peer->watched = false;
-        receives_fail(engine, peer, error, true);
-        if (peer->name.rank == 0)
-            receives_fail(engine, group, error, true);
-        else if (peer->name.rank == group->watched_rank)
-            group->size = peer->name.rank;
-    } else if (peer == group) {
-        TABLE_EACH (member, &engine->peers, struct peer)
-            if (member->group == group && member != group)
-                take_end(engine, member);
-        take_end(engine, group);
-    } else {
-        take_end(engine, peer);
-    }
-    receives_review_group(engine, group);
-}
-
 /* ---- Posting ---- */
 
 static struct stored *find_waiting(struct engine *engine, const struct receive *receive)
@@ -395,9 +320,9 @@ static void check_source(struct engine *engine, struct receive *receive)
     if (source->gone || source->group->gone)
         end(engine, receive, BUGLE_EPEERLOST);
     else if (source != source->group)
-        receive_watch(engine, source);
+        gone_watch(engine, source);
     else if (source->name.job != DAEMON_JOB)
-        receives_review_group(engine, source);
+        gone_review_group(engine, source);
 }
 
 int receive_post(struct engine *engine, struct receive *receive)

@@ -45,12 +45,6 @@ void receives_cancel(struct engine *engine, const bugle_t *handle, const bugle_m
                      int error);
 /* Ends the receives that name a peer, leaving the persistent ones if asked. */
 void receives_fail(struct engine *engine, struct peer *source, int error, bool persistent_too);
-/* Has the daemon say when the peer has ended. */
-void receive_watch(struct engine *engine, struct peer *peer);
-/* No more messages will come from this peer, or from any rank of this group. */
-void receives_take_gone(struct engine *engine, struct peer *peer, int error);
-/* Ends the receives from any rank of the group's job, if none can send any more. */
-void receives_review_group(struct engine *engine, struct peer *group);
 void receives_destroy(struct engine *engine);
 
 /* The first posted receive that accepts such a message, or NULL. */

@@ -21,6 +21,7 @@ rml_libnode_la_SOURCES = \
 	rml/node/endpoint.c rml/node/endpoint.h \
 	rml/node/exits.c rml/node/exits.h \
 	rml/node/fence.c rml/node/fence.h \
+	rml/node/hosts.c \
 	rml/node/inflow.c rml/node/inflow.h \
 	rml/node/job.c rml/node/job.h \
 	rml/node/link.c rml/node/link.h \
@@ -29,8 +30,11 @@ rml_libnode_la_SOURCES = \
 	rml/node/message.c rml/node/message.h \
 	rml/node/node.c rml/node/node.h \
 	rml/node/outflow.c rml/node/outflow.h \
+	rml/node/questions.c \
 	rml/node/queue.c rml/node/queue.h \
+	rml/node/records.h \
 	rml/node/registry.c rml/node/registry.h \
+	rml/node/roll.h \
 	rml/node/router.c rml/node/router.h \
 	rml/node/state.h \
 	rml/node/store.c rml/node/store.h

@@ -1,50 +1,14 @@
-#include "rml/node/directory.h"
+#include "rml/node/records.h"
 
 #include <sys/wait.h>
 
-#include "rml/node/job.h"
 #include "rml/node/members.h"
-#include "rml/node/registry.h"
 #include "util/error.h"
 
 enum {
     HISTORY_JOBS = 1024,
     /* Each is told to every daemon of the job, which must not add up to its square. */
     ANNOUNCED_FAILURES = 256
-};
-
-enum stage { STAGE_RUNNING, STAGE_EXITED, STAGE_DRAINED };
-
-struct record {
-    struct table_entry entry;
-    struct list in_order; /* among the jobs that have not ended, and then in the history */
-    struct list of_owner; /* until the owner has the outcome */
-    uint32_t number, flags;
-    bugle_name_t owner;
-    char *name;
-    struct layout layout;
-    uint32_t *daemons, daemon_count;
-    uint8_t *stages;             /* of each daemon */
-    uint32_t running, undrained; /* daemons */
-    bool ending;                 /* its ranks have been told to */
-    struct writer failure;       /* the first, as a wait's reply gives it */
-    struct writer failures;      /* the rank and wait status of each */
-    uint32_t announced;
-    bool launched; /* rather than joined from outside */
-    struct list names, waits;
-};
-
-struct owner {
-    struct table_entry entry;
-    struct list jobs;
-};
-
-struct directory {
-    uint32_t last_number;
-    struct table records, owners;
-    struct list in_order, history;
-    size_t history_count;
-    struct registry *registry;
 };
 
 struct directory *directory_create(void)
@@ -84,35 +48,6 @@ void directory_destroy(struct directory *directory)
     table_clear(&directory->records);
     table_clear(&directory->owners);
     free(directory);
-}
-
-static struct record *find_record(const struct node *node, uint32_t number)
-{
-    return TABLE_FIND(&node->directory->records, key_of(number), struct record);
-}
-
-static bool was_ever_a_job(const struct node *node, uint32_t number)
-{
-    return number != DAEMON_JOB && number <= node->directory->last_number;
-}
-
-static void refuse_for_no_job(struct node *node, const struct message *request, uint32_t number)
-{
-    message_refuse(node, request,
-                   was_ever_a_job(node, number)
-                       ? fail(BUGLE_EPEERLOST, "job %u has ended", number)
-                       : fail(BUGLE_ENOTFOUND, "there is no job %u", number));
-}
-
-/* The record of a job that has not exited, or NULL, having refused the request. */
-static struct record *find_running(struct node *node, const struct message *request,
-                                   uint32_t number)
-{
-    struct record *record = find_record(node, number);
-    if (record && record->running)
-        return record;
-    refuse_for_no_job(node, request, number);
-    return NULL;
 }
 
 /* Empties the writer. */
@@ -409,115 +344,4 @@ void directory_forget(struct node *node, bugle_name_t client)
     }
     table_remove(&directory->owners, &owner->entry);
     free(owner);
-}
-
-/* ---- Questions ---- */
-
-void directory_take_locate(struct node *node, struct message *message, struct reader *body)
-{
-    uint32_t number = read_u32(body);
-    const struct record *record = find_record(node, number);
-    struct writer answer = {0};
-    write_u32(&answer, number);
-    if (record) {
-        write_u32(&answer, record->undrained ? JOB_RUNNING : JOB_ENDED);
-        write_layout(&answer, &record->layout);
-        write_raw(&answer, record->failures.bytes, record->undrained ? 0 : record->failures.length);
-    } else {
-        write_u32(&answer, was_ever_a_job(node, number) ? JOB_FORGOTTEN : JOB_UNKNOWN);
-    }
-    message_send(node, message->daemon, CONTROL_LOCATED, &answer);
-}
-
-void directory_take_list(struct node *node, struct message *message, struct reader *body UNUSED)
-{
-    struct writer result = {0};
-    LIST_EACH (record, &node->directory->in_order, struct record, in_order)
-        if (record->running)
-            write_u32(&result, record->number);
-    message_reply(node, message, &result);
-}
-
-void directory_take_describe(struct node *node, struct message *message, struct reader *body)
-{
-    uint32_t number = read_u32(body);
-    const struct record *record = body->failed ? NULL : find_running(node, message, number);
-    if (!record)
-        return;
-    struct writer result = {0};
-    write_string(&result, record->name);
-    write_layout(&result, &record->layout);
-    write_u32(&result, record->daemon_count);
-    for (uint32_t i = 0; i < record->daemon_count; i++)
-        write_string(&result, members_host(node, record->daemons[i]));
-    message_reply(node, message, &result);
-}
-
-void directory_take_size(struct node *node, struct message *message, struct reader *body)
-{
-    uint32_t number = read_u32(body);
-    const struct record *record = find_record(node, number);
-    struct writer result = {0};
-    if (!record && !body->failed)
-        refuse_for_no_job(node, message, number);
-    if (!record)
-        return;
-    write_u32(&result, record->layout.size);
-    message_reply(node, message, &result);
-}
-
-uint32_t directory_job_on(const struct node *node, uint32_t daemon, uint32_t except)
-{
-    LIST_EACH (record, &node->directory->in_order, struct record, in_order)
-        if (record->number != except &&
-            index_of(record->daemons, record->daemon_count, daemon) < record->daemon_count)
-            return record->number;
-    return DAEMON_JOB;
-}
-
-void directory_take_find(struct node *node, struct message *message, struct reader *body)
-{
-    registry_look_up(node, node->directory->registry, NAMES_OF_JOBS, message, body);
-}
-
-void directory_take_lookup(struct node *node, struct message *message, struct reader *body)
-{
-    registry_look_up(node, node->directory->registry, NAMES_PUBLISHED, message, body);
-}
-
-void directory_take_cancel(struct node *node, struct message *message, struct reader *body)
-{
-    registry_cancel(node->directory->registry, message->from, &message->request);
-    const struct record *record =
-        read_u32(body) == REQUEST_WAIT ? find_record(node, read_u32(body)) : NULL;
-    if (record)
-        LIST_EACH (wait, &record->waits, struct message, place)
-            if (name_equal(wait->from, message->from) && wait->request == message->request)
-                message_destroy(wait);
-}
-
-static void reply_with(struct node *node, const struct message *request, int error)
-{
-    if (error)
-        message_refuse(node, request, error);
-    else
-        message_reply(node, request, NULL);
-}
-
-void directory_take_publish(struct node *node, struct message *message, struct reader *body)
-{
-    const char *name = read_string(body);
-    struct record *record = body->failed ? NULL : find_running(node, message, message->from.job);
-    if (record)
-        reply_with(node, message,
-                   registry_add(node, node->directory->registry, NAMES_PUBLISHED, name,
-                                message->from, *body, &record->names));
-}
-
-void directory_take_unpublish(struct node *node, struct message *message, struct reader *body)
-{
-    const char *name = read_string(body);
-    if (!body->failed)
-        reply_with(node, message,
-                   registry_remove(node->directory->registry, name, message->from.job));
 }

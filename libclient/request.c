@@ -23,20 +23,22 @@ static int send_numbered(bugle_t *b, uint64_t number, uint32_t daemon, enum cont
     return engine->error ? engine_describe_break(engine) : send_and_wait(engine, &send, timeout_ms);
 }
 
+static int start(bugle_t *b, struct request *request, uint32_t daemon, enum control kind,
+                 const struct writer *body, int timeout_ms)
+{
+    *request = (struct request){.number = ++b->engine->last_request};
+    list_append(&b->engine->requests, &request->waiting);
+    int error = send_numbered(b, request->number, daemon, kind, body, timeout_ms);
+    if (error)
+        list_remove(&request->waiting);
+    return error;
+}
+
 int request_send(bugle_t *b, struct request *request, uint32_t daemon, enum control kind,
                  struct writer *body, int timeout_ms)
 {
-    struct writer empty = {0};
-    uint64_t number = ++b->engine->last_request;
-    body = body ? body : &empty;
-    if (request) {
-        *request = (struct request){.number = number};
-        list_append(&b->engine->requests, &request->waiting);
-    }
-    int error = send_numbered(b, number, daemon, kind, body, timeout_ms);
+    int error = start(b, request, daemon, kind, body, timeout_ms);
     writer_free(body);
-    if (error && request)
-        list_remove(&request->waiting);
     return error;
 }
 
@@ -59,28 +61,55 @@ int request_finish(struct request *request, struct writer *result)
     return request->error;
 }
 
+/* The root keeps these until they are answered or withdrawn. */
+static bool is_kept(enum control kind)
+{
+    return kind == REQUEST_FIND || kind == REQUEST_LOOKUP || kind == REQUEST_WAIT;
+}
+
+/* These go on to a daemon that may be lost before it answers. Asking again finds that out. */
+static bool is_forwarded(enum control kind)
+{
+    return kind == REQUEST_PING || kind == REQUEST_GET || kind == REQUEST_KEYS;
+}
+
+static int await_reply(bugle_t *b, struct request *request, uint32_t daemon, enum control kind,
+                       const struct writer *body, uint64_t deadline_ns)
+{
+    enum { ASK_AGAIN_MS = 1000 };
+    for (;;) {
+        uint64_t until_ns =
+            is_forwarded(kind) ? MIN(deadline_after(ASK_AGAIN_MS), deadline_ns) : deadline_ns;
+        int error = request_wait(b, request, timeout_until(until_ns));
+        if (error != BUGLE_ETIMEDOUT || (until_ns == deadline_ns && !is_kept(kind)))
+            return error;
+        if (until_ns == deadline_ns) {
+            struct writer withdrawal = {0};
+            write_u32(&withdrawal, kind);
+            write_raw(&withdrawal, body->bytes, body->length);
+            send_numbered(b, request->number, daemon, REQUEST_CANCEL, &withdrawal, 0);
+            writer_free(&withdrawal);
+            return error;
+        }
+        send_numbered(b, request->number, daemon, kind, body, 0);
+    }
+}
+
 int request_call_locked(bugle_t *b, uint32_t daemon, enum control kind, struct writer *body,
                         int timeout_ms, struct writer *result)
 {
     struct request request;
-    struct writer withdrawal = {0};
+    struct writer empty = {0};
     uint64_t deadline_ns = deadline_after(timeout_ms);
-    /* The root keeps these until they are answered or withdrawn. */
-    if (kind == REQUEST_FIND || kind == REQUEST_LOOKUP || kind == REQUEST_WAIT) {
-        write_u32(&withdrawal, kind);
-        write_raw(&withdrawal, body->bytes, body->length);
-    }
-    int answer = 0, error = request_send(b, &request, daemon, kind, body, timeout_ms);
+    body = body ? body : &empty;
+    int answer = 0, error = start(b, &request, daemon, kind, body, timeout_ms);
     if (!error) {
-        error = request_wait(b, &request, timeout_until(deadline_ns));
+        error = await_reply(b, &request, daemon, kind, body, deadline_ns);
         answer = request_finish(&request, result);
     }
-    if (error == BUGLE_ETIMEDOUT) {
-        if (withdrawal.length)
-            send_numbered(b, request.number, daemon, REQUEST_CANCEL, &withdrawal, 0);
+    writer_free(body);
+    if (error == BUGLE_ETIMEDOUT)
         error_describe("no answer came in %d ms", timeout_ms);
-    }
-    writer_free(&withdrawal);
     return error ? error : answer;
 }
 
@@ -98,7 +127,10 @@ int request_call(bugle_t *b, uint32_t daemon, enum control kind, struct writer *
 int request_tell(bugle_t *b, uint32_t daemon, enum control kind, struct writer *body)
 {
     int error = engine_enter(b);
-    return error ? error : engine_leave(b->engine, request_send(b, NULL, daemon, kind, body, -1));
+    if (!error)
+        error = engine_leave(b->engine, send_numbered(b, 0, daemon, kind, body, -1));
+    writer_free(body);
+    return error;
 }
 
 void request_take_reply(struct engine *engine, const uint8_t *bytes, size_t length)

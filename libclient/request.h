@@ -19,8 +19,7 @@ struct request {
     struct writer reply; /* the result, or the error's text */
 };
 
-/* Sends a request, and empties `body`, which may be NULL. Unless that fails, the caller must end
- * with request_finish. With a NULL request no reply is expected. */
+/* Sends a request, and empties `body`. Unless that fails, the caller ends with request_finish. */
 int request_send(bugle_t *b, struct request *request, uint32_t daemon, enum control kind,
                  struct writer *body, int timeout_ms);
 /* Returns 0 once the reply has come, whatever it says. */
@@ -28,7 +27,7 @@ int request_wait(bugle_t *b, struct request *request, int timeout_ms);
 /* Stops waiting, and returns the reply's error. Any result moves to `result`, which may be NULL. */
 int request_finish(struct request *request, struct writer *result);
 
-/* All of those at once. Unlike them, it takes the lock itself. */
+/* All of those at once, where `body` may be NULL. Unlike them, it takes the lock itself. */
 int request_call(bugle_t *b, uint32_t daemon, enum control kind, struct writer *body,
                  int timeout_ms, struct writer *result);
 /* The same with the lock held. */

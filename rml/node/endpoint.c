@@ -11,6 +11,8 @@ enum {
     CACHE_LINE_BYTES = 64,
     /* Few enough that their first frames fit the ring together. */
     OFFERS_AT_A_TIME = 4,
+    /* The exits of a million ranks fit. Orders from a client that has left more unread must end. */
+    UNREAD_NOTICES_MAX_BYTES = 32 * MIB,
     /* A client may start a record on its last byte of credit. */
     UNACKED_MAX_BYTES = WINDOW_MAX_BYTES + RECORD_MAX_BYTES
 };
@@ -192,6 +194,8 @@ static size_t measure_run(const uint8_t *records, size_t length)
 
 bool endpoint_input(struct endpoint *endpoint, const uint8_t *records, size_t length)
 {
+    if (endpoint->notices.length > UNREAD_NOTICES_MAX_BYTES)
+        return false;
     while (length) {
         size_t span = measure_run(records, length);
         if (span && !take_run(endpoint, records, span))

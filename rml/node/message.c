@@ -12,6 +12,8 @@
 
 static message_handler take_forwarded, take_sender_gone;
 
+enum { UNREAD_REPLIES_MAX_BYTES = 128 * MIB };
+
 enum { FROM_CLIENT = 1, FROM_DAEMON = 2, FROM_ROOT = 4, AT_ROOT = 8 };
 
 static const struct {
@@ -146,6 +148,10 @@ void message_send(struct node *node, uint32_t daemon, enum control kind, struct 
 static void answer(struct node *node, const struct message *request, int error, const void *bytes,
                    size_t length)
 {
+    const struct outflow *flow = outflow_find(node, node->self->name, request->from);
+    /* The library reads replies while it waits for them, so only a client gone wrong gets here. */
+    if (flow && queue_length(&flow->queue) > UNREAD_REPLIES_MAX_BYTES)
+        return;
     struct writer body = {0};
     write_u64(&body, request->request);
     write_int(&body, error);

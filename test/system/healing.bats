@@ -23,6 +23,16 @@ load faults
     end_traffic
 }
 
+@test "a ping fails when the daemon that was to answer it dies" {
+    start_daemons 2
+    note_pids
+    kill -STOP "${PIDS[1]}"
+    bugle run --host local0:1 "$PROGRAMS/traffic" ping 3>&- &
+    wait_until has_reached asking 1
+    kill -KILL "${PIDS[1]}"
+    exits_with $! 0
+}
+
 @test "traffic survives several deaths at once, of a parent with its child too" {
     start_daemons 12
     note_pids
@@ -45,7 +55,8 @@ load faults
     port=$(field_of 2 'listen[0]')
     kill -KILL "${PIDS[3]}"
     is_dialled() {
-        ss -Htnp state established dst "$port" | grep -q "pid=${PIDS[6]},"
+        ss -Htnp state established dst "$port" | grep -q "pid=${PIDS[6]}," ||
+            daemon_has 6 parent 1 # the dial lasts under a second, and may have been missed
     }
     wait_until is_dialled
     kill -KILL "${PIDS[2]}"

@@ -151,6 +151,25 @@ static void stuck(bugle_t *b)
     OK(bugle_rml_recv(b, wanted, NULL, 0, 0, FOREVER, NULL));
 }
 
+/* ---- ping: daemon 1 is stopped, and dies once the question is on its way ---- */
+
+static void ping(bugle_t *b)
+{
+    EXPECT(bugle_ping(b, (bugle_name_t){0, 1}, 1, NULL), BUGLE_ETIMEDOUT);
+    tally("asking");
+    REFUSED(bugle_ping(b, (bugle_name_t){0, 1}, FOREVER, NULL), BUGLE_EPEERLOST, "daemon 1");
+}
+
+/* ---- limits ---- */
+
+static void put_too_much(bugle_t *b, const char *bytes)
+{
+    for (const char *key = "abc"; *key; key++)
+        OK(bugle_put(b, key, bytes, BUGLE_MAX_VALUE_BYTES));
+    REFUSED(bugle_put(b, "d", bytes, BUGLE_MAX_VALUE_BYTES), BUGLE_ETOOBIG, "64 MiB");
+    OK(bugle_fence(b, FOREVER));
+}
+
 static void limits(bugle_t *b)
 {
     static char key[BUGLE_MAX_KEY_BYTES + 2];
@@ -171,10 +190,15 @@ static void limits(bugle_t *b)
     REFUSED(bugle_publish(b, "k", bytes, BUGLE_MAX_VALUE_BYTES + 1), BUGLE_ETOOBIG, "16777216");
     OK(bugle_put(b, key + 1, bytes, BUGLE_MAX_VALUE_BYTES));
     OK(bugle_fence(b, FOREVER));
+    put_too_much(b, bytes);
     free(pieces);
     free(bytes);
 }
 
-const struct scenario scenarios[] = {{"rounds", rounds, false}, {"survive", survive, false},
-                                     {"flood", flood, false},   {"stuck", stuck, false},
-                                     {"limits", limits, false}, {0}};
+const struct scenario scenarios[] = {{"rounds", rounds, false},
+                                     {"survive", survive, false},
+                                     {"flood", flood, false},
+                                     {"stuck", stuck, false},
+                                     {"ping", ping, false},
+                                     {"limits", limits, false},
+                                     {0}};

@@ -43,8 +43,7 @@ int bugle_kill(bugle_t *b, bugle_name_t target, int signal);
 /* Waits until a job's processes are gone and, if the caller spawned it, its output is written.
  * `*wait_status`, for the macros of <sys/wait.h>, is that of the first rank to fail, or 0; if it is
  * not 0, bugle_last_error names the rank and its host. Losing a host counts as exit status 1.
- * The root keeps a few hundred bytes for each job until its spawner has waited for it, or ends.
- * As with a child process, the outcome is kept until the spawner has waited for it or ended. */
+ * The root keeps a few hundred bytes for each job until its spawner has waited for it, or ends. */
 int bugle_wait(bugle_t *b, uint32_t job, int timeout_ms, int *wait_status);
 
 /* ---- Events ---- */

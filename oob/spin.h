@@ -11,9 +11,10 @@
 /* A zeroed one is ready. */
 struct spin {
     uint64_t began_ns, now_ns;
-    bool sparse; /* the last wait was long */
+    bool polling; /* this wait has not had to sleep */
+    bool sparse;  /* the last wait was long */
     uint64_t banned_until_ns, ban_ns;
-    unsigned quick_yields; /* since the last slow one */
+    uint64_t savings_ns;
 };
 
 /* Around each wait, however it ends. */

@@ -13,9 +13,9 @@
 /* A rank may start an instance of its own, whose command must not pass for that rank. */
 static bool names_a_rank(const char *entry)
 {
-    static const char *const starts[] = {"BUGLE_DAEMON=", "BUGLE_TOKEN=", "BUGLE_JOB=",
-                                         "BUGLE_RANK=",   "BUGLE_SIZE=",  "BUGLE_LOCAL_",
-                                         "BUGLE_HOST=",   "BUGLE_PARENT="};
+    static const char *const starts[] = {"BUGLE_DAEMON=", "BUGLE_TOKEN=",  "BUGLE_JOB=",
+                                         "BUGLE_RANK=",   "BUGLE_SIZE=",   "BUGLE_LOCAL_",
+                                         "BUGLE_HOST=",   "BUGLE_PARENT=", "PMI_"};
     return starts_with_any(entry, starts, COUNT_OF(starts));
 }
 

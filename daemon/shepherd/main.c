@@ -6,6 +6,7 @@
 #include "daemon/shepherd/input.h"
 #include "daemon/shepherd/output.h"
 #include "daemon/shepherd/ranks.h"
+#include "daemon/shepherd/wireup.h"
 #include "libclient/request.h"
 
 enum { TERM_TO_KILL_S = 2 };
@@ -94,7 +95,7 @@ static int get_assignment(struct shepherd *shepherd)
     struct reader reply = reader_of(result.bytes, result.length);
     shepherd->job = bugle_self(shepherd->bugle).job & ~SHEPHERD_BIT;
     shepherd->owner = read_name(&reply);
-    shepherd->job_size = read_u32(&reply);
+    read_layout(&reply, &shepherd->layout);
     shepherd->host = text_copy(read_string(&reply));
     shepherd->rank_count = read_count(&reply, sizeof(uint32_t) + PORT_TOKEN_BYTES);
     shepherd->unreported = shepherd->rank_count;
@@ -141,8 +142,10 @@ static void watch_signals(struct life *life)
 static void run(struct life *life)
 {
     struct shepherd *shepherd = &life->shepherd;
-    while (shepherd->unreported && !life->daemon_gone)
+    while (shepherd->unreported && !life->daemon_gone) {
         event_base_loop(shepherd->base, EVLOOP_ONCE);
+        wireup_advance(shepherd->wireup);
+    }
     descendants_kill();
     output_finish(shepherd->output);
     while (!output_is_done(shepherd->output) && !life->daemon_gone)
@@ -161,6 +164,7 @@ int main(void)
     if (bugle_open(&shepherd->bugle, BUGLE_ATTACH) < 0 || get_assignment(shepherd) < 0 ||
         listen_for_messages(&life) < 0)
         errx(EXIT_FAILURE, "%s", bugle_last_error());
+    shepherd->wireup = wireup_server_create(shepherd);
     watch_signals(&life);
 
     run(&life);
@@ -170,6 +174,8 @@ int main(void)
     event_free(life.child_ended);
     event_free(life.terminated);
     event_free(life.kill_time);
+    wireup_server_destroy(shepherd->wireup);
+    layout_clear(&shepherd->layout);
     input_destroy(shepherd->input);
     output_destroy(shepherd->output);
     event_base_free(shepherd->base);

@@ -4,12 +4,14 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <sys/resource.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "daemon/shepherd/input.h"
 #include "daemon/shepherd/output.h"
+#include "daemon/shepherd/wireup.h"
 #include "libclient/request.h"
 #include "util/environment.h"
 #include "util/hex.h"
@@ -22,7 +24,8 @@ enum { READ_END = 0, WRITE_END = 1 };
 static void report(struct shepherd *shepherd, struct rank *rank, int wait_status, const char *text)
 {
     struct writer body = {0};
-    rank->pid = 0;
+    if (rank->reported)
+        return;
     rank->reported = true;
     shepherd->unreported--;
     if (wait_status && shepherd->program_flags & PROGRAM_REPORT_FAILURES && !shepherd->ending)
@@ -45,12 +48,20 @@ static void report_exit(struct shepherd *shepherd, struct rank *rank, int status
     free(text);
 }
 
-/* The reason is in bugle_last_error. */
-static void report_no_start(struct shepherd *shepherd, struct rank *rank, int exit_status)
+static void report_failure(struct shepherd *shepherd, struct rank *rank, int exit_status,
+                           const char *what)
 {
-    char *text = text_format("rank %u %s", rank->number, bugle_last_error());
+    char *text = text_format("rank %u %s", rank->number, what);
     report(shepherd, rank, W_EXITCODE(exit_status, 0), text);
     free(text);
+}
+
+void ranks_abort(struct shepherd *shepherd, uint32_t index, int exit_status, const char *what)
+{
+    if (shepherd->ending)
+        return;
+    report_failure(shepherd, &shepherd->ranks[index], exit_status, what);
+    launch_signal(shepherd->bugle, all_ranks(shepherd->job), SIGNAL_END);
 }
 
 void ranks_abandon(struct shepherd *shepherd, int signal)
@@ -65,8 +76,12 @@ void ranks_reap(struct shepherd *shepherd)
     int status;
     for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;)
         for (uint32_t i = 0; i < shepherd->rank_count; i++)
-            if (shepherd->ranks[i].pid == pid)
+            if (shepherd->ranks[i].pid == pid) {
+                shepherd->ranks[i].pid = 0;
+                wireup_drain(shepherd->wireup, i);
                 report_exit(shepherd, &shepherd->ranks[i], status);
+                wireup_rank_ended(shepherd->wireup, i);
+            }
 }
 
 void ranks_signal(const struct shepherd *shepherd, uint32_t number, int signal)
@@ -96,9 +111,11 @@ static bool belongs_to_host(const char *entry)
     return starts_with_any(entry, starts, COUNT_OF(starts));
 }
 
-static bool names_parent(const char *entry)
+static bool belongs_to_outer_job(const char *entry)
 {
-    return starts_with_any(entry, (const char *[]){"BUGLE_PARENT="}, 1);
+    static const char *const starts[] = {
+        "BUGLE_PARENT=", "PMI_PORT=", "PMI_ID=", "PMI_JOBID=", "PMI_SPAWNED="};
+    return starts_with_any(entry, starts, COUNT_OF(starts));
 }
 
 static struct environment job_environment(const struct shepherd *shepherd,
@@ -113,7 +130,7 @@ static struct environment job_environment(const struct shepherd *shepherd,
             if (belongs_to_host(*entry))
                 environment_set(&environment, "%s", *entry);
     }
-    environment_remove(&environment, names_parent);
+    environment_remove(&environment, belongs_to_outer_job);
     if (program->flags & PROGRAM_SPAWNED)
         environment_set(&environment, "BUGLE_PARENT=%u.%u", shepherd->owner.job,
                         shepherd->owner.rank);
@@ -121,7 +138,9 @@ static struct environment job_environment(const struct shepherd *shepherd,
     environment_set(&environment, "BUGLE_DAEMON=%s", getenv("BUGLE_DAEMON"));
     environment_set(&environment, "BUGLE_HOST=%s", shepherd->host);
     environment_set(&environment, "BUGLE_JOB=%u", shepherd->job);
-    environment_set(&environment, "BUGLE_SIZE=%u", shepherd->job_size);
+    environment_set(&environment, "BUGLE_SIZE=%u", shepherd->layout.size);
+    environment_set(&environment, "PMI_SIZE=%u", shepherd->layout.size);
+    environment_set(&environment, "MPI_LOCALNRANKS=%u", shepherd->rank_count);
     environment_set(&environment, "BUGLE_LOCAL_SIZE=%u", shepherd->rank_count);
     return environment;
 }
@@ -133,11 +152,13 @@ static void add_rank(struct environment *environment, const struct rank *rank, u
     environment_set(environment, "BUGLE_RANK=%u", rank->number);
     environment_set(environment, "BUGLE_LOCAL_RANK=%u", local_rank);
     environment_set(environment, "BUGLE_TOKEN=%s", token);
+    environment_set(environment, "PMI_RANK=%u", rank->number);
+    environment_set(environment, "MPI_LOCALRANKID=%u", local_rank);
 }
 
 /* ---- Starting ---- */
 
-enum { INPUT_PIPE, OUTPUT_PIPE, ERROR_PIPE, EXEC_PIPE, PIPES };
+enum { INPUT_PIPE, OUTPUT_PIPE, ERROR_PIPE, EXEC_PIPE, PMI_SOCKET, PIPES };
 
 /* posix_spawn cannot ask for the parent's death to be signalled, or set a limit. */
 static _Noreturn void become_rank(const struct program *program, char **environment,
@@ -149,6 +170,7 @@ static _Noreturn void become_rank(const struct program *program, char **environm
     dup2(pipes[INPUT_PIPE][READ_END], STDIN_FILENO);
     dup2(pipes[OUTPUT_PIPE][WRITE_END], STDOUT_FILENO);
     dup2(pipes[ERROR_PIPE][WRITE_END], STDERR_FILENO);
+    fcntl(pipes[PMI_SOCKET][WRITE_END], F_SETFD, 0);
     getrlimit(RLIMIT_NOFILE, &limit);
     limit.rlim_cur = MIN(program->descriptor_limit, limit.rlim_max);
     setrlimit(RLIMIT_NOFILE, &limit);
@@ -179,20 +201,22 @@ static void close_pipes(int pipes[PIPES][2])
 
 /* Returns 0, or the exit status to report with the reason in bugle_last_error. */
 static int start_with(struct shepherd *shepherd, struct rank *rank, const struct program *program,
-                      char **environment, int pipes[PIPES][2])
+                      struct environment *environment, int pipes[PIPES][2])
 {
     int cause = 0;
     /* A rank with no input keeps the shepherd's own, which is /dev/null. */
     bool has_input = rank->number == 0 && !(program->flags & PROGRAM_SPAWNED);
     for (int i = has_input ? INPUT_PIPE : OUTPUT_PIPE; i < PIPES; i++)
-        if (pipe2(pipes[i], O_CLOEXEC) < 0)
+        if ((i == PMI_SOCKET ? socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pipes[i])
+                             : pipe2(pipes[i], O_CLOEXEC)) < 0)
             return fail(EXIT_FAILURE, "cannot start: %m (%u ranks need a ulimit -Hn of %u)",
-                        shepherd->rank_count, 2 * shepherd->rank_count + 32);
+                        shepherd->rank_count, 3 * shepherd->rank_count + 32);
+    environment_set(environment, "PMI_FD=%d", pipes[PMI_SOCKET][WRITE_END]);
     pid_t pid = process_fork_tied();
     if (pid < 0)
         return fail(EXIT_FAILURE, "cannot start: %m (see ulimit -u)");
     if (pid == 0)
-        become_rank(program, environment, pipes);
+        become_rank(program, environment->entries, pipes);
     close(take(&pipes[EXEC_PIPE][WRITE_END]));
     if (read(pipes[EXEC_PIPE][READ_END], &cause, sizeof cause) > 0) {
         errno = cause;
@@ -200,6 +224,8 @@ static int start_with(struct shepherd *shepherd, struct rank *rank, const struct
                     program->arguments[0]);
     }
     rank->pid = pid;
+    wireup_add(shepherd->wireup, (uint32_t)(rank - shepherd->ranks),
+               take(&pipes[PMI_SOCKET][READ_END]));
     if (has_input)
         shepherd->input = input_create(shepherd, take(&pipes[INPUT_PIPE][WRITE_END]));
     output_add(shepherd->output, take(&pipes[OUTPUT_PIPE][READ_END]), TAG_OUTPUT, rank->number);
@@ -218,10 +244,12 @@ void ranks_start(struct shepherd *shepherd, const struct program *program)
         int failure = chdir(program->directory) < 0
                           ? fail(EXIT_FAILURE, "cannot enter %s: %m (is it mounted there?)",
                                  program->directory)
-                          : start_with(shepherd, rank, program, environment.entries, pipes);
+                          : start_with(shepherd, rank, program, &environment, pipes);
         close_pipes(pipes);
-        if (failure)
-            report_no_start(shepherd, rank, failure);
+        if (failure) {
+            report_failure(shepherd, rank, failure, bugle_last_error());
+            wireup_rank_ended(shepherd->wireup, i);
+        }
     }
     environment_clear(&environment);
 }

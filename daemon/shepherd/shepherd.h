@@ -6,6 +6,7 @@
 
 #include "libclient/launch.h"
 #include "oob/port.h"
+#include "rml/layout.h"
 #include "util/memory.h"
 
 struct rank {
@@ -19,7 +20,8 @@ struct shepherd {
     bugle_t *bugle;
     struct event_base *base;
     bugle_name_t owner;
-    uint32_t job, job_size;
+    uint32_t job;
+    struct layout layout;
     char *host;
     uint32_t program_flags;
 
@@ -28,6 +30,7 @@ struct shepherd {
     bool ending; /* the ranks have been told to */
     struct output *output;
     struct input *input;
+    struct wireup_server *wireup;
 };
 
 #endif

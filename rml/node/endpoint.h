@@ -19,6 +19,9 @@ struct endpoint {
      * ranks, or for the daemon's own name nobody with a ring. */
     struct endpoint **members;
     uint32_t member_count;
+    /* For {job, BUGLE_ALL_RANKS} alone. */
+    struct fence *fence;
+    struct store *store;
 
     struct list outflows, inflows;
     struct outflow *addressed; /* by the client's last ORDER_TO */

@@ -35,6 +35,7 @@ struct child {
 };
 
 struct fence {
+    struct endpoint *group;
     struct job *job;
     uint64_t round;
     uint32_t *ranks;
@@ -120,15 +121,22 @@ static bool drop_lost_daemons(struct fence *fence)
     return fence->live_count != before;
 }
 
-struct fence *fence_create(struct job *job)
+struct fence *fence_create(struct endpoint *group)
 {
+    struct job *job = group->job;
     struct fence *fence = NEW(struct fence);
-    *fence = (struct fence){.job = job, .round = 1, .live_count = job->daemon_count};
+    *fence = (struct fence){.group = group,
+                            .job = job,
+                            .seat_count = group->member_count,
+                            .round = 1,
+                            .live_count = job->daemon_count};
     list_init(&fence->early);
-    fence->ranks = must(layout_ranks(&job->layout, job->node->config.daemon, &fence->seat_count));
+    fence->ranks = NEW_ARRAY(uint32_t, fence->seat_count);
     fence->seats = NEW_ARRAY(struct seat, fence->seat_count);
-    for (uint32_t i = 0; i < fence->seat_count; i++)
+    for (uint32_t i = 0; i < fence->seat_count; i++) {
+        fence->ranks[i] = group->members[i]->name.rank;
         fence->seats[i].next_round = 1;
+    }
     fence->live = NEW_ARRAY(uint32_t, job->daemon_count);
     memcpy(fence->live, job->daemons, job->daemon_count * sizeof *fence->live);
     drop_lost_daemons(fence);
@@ -155,7 +163,7 @@ static void send_part(const struct fence *fence, uint32_t daemon, enum control k
                       const struct part *part)
 {
     struct writer body = {.failed = part->data.failed};
-    write_u32(&body, fence->job->number);
+    write_u32(&body, fence->group->name.job);
     write_u32(&body, fence->generation);
     write_u32(&body, part->generation);
     write_u64(&body, part->round);
@@ -213,7 +221,7 @@ static void conclude(struct fence *fence, const struct part *result, uint32_t so
     struct reader data = reader_of(result->data.bytes, result->data.length);
     while (data.left && !data.failed) {
         uint32_t rank = read_u32(&data);
-        store_add(fence->job->store, rank, read_bytes(&data));
+        store_add(fence->group->store, rank, read_bytes(&data));
     }
     for (uint32_t i = 0; i < fence->seat_count; i++)
         release_seat(fence, &fence->seats[i]);
@@ -242,10 +250,13 @@ static bool has_room(struct part *part, size_t more)
     return !(part->flags & PART_TOO_BIG);
 }
 
-static void add_seat(struct part *part, uint32_t rank, const struct seat *seat)
+/* When a shepherd is missing, so are its ranks, which are what users know. */
+static void add_seat(const struct fence *fence, struct part *part, uint32_t i)
 {
+    const struct seat *seat = &fence->seats[i];
+    uint32_t rank = fence->ranks[i];
     if (seat->next_round == part->round)
-        part->missing = MIN(part->missing, rank);
+        part->missing = MIN(part->missing, fence->job->ranks->members[i]->name.rank);
     if (seat->next_round <= part->round)
         return;
     part->flags &= ~(uint32_t)PART_FINAL;
@@ -271,7 +282,7 @@ static void advance(struct fence *fence)
     while (!fence->given && !fence->retired && all_are_in(fence)) {
         struct part part = {fence->generation, fence->round, PART_FINAL, NO_RANK, {0}};
         for (uint32_t i = 0; i < fence->seat_count; i++)
-            add_seat(&part, fence->ranks[i], &fence->seats[i]);
+            add_seat(fence, &part, i);
         for (uint32_t i = 0; i < fence->child_count; i++)
             add_child(&part, &fence->children[i].part);
         fence->given = true;
@@ -316,11 +327,16 @@ void fence_tree_changed(struct fence *fence)
     advance(fence);
 }
 
+static struct fence *fence_of(const struct node *node, uint32_t job)
+{
+    const struct endpoint *group = endpoint_find(node, all_ranks(job));
+    return group ? group->fence : NULL;
+}
+
 void fence_take_request(struct node *node, struct message *message, struct reader *body)
 {
-    const struct job *job = job_find(node, message->from.job);
-    bool is_rank = job && job->ranks && job->number == message->from.job;
-    struct seat *seat = is_rank ? seat_of(job->fence, message->from.rank) : NULL;
+    struct fence *fence = fence_of(node, message->from.job);
+    struct seat *seat = fence ? seat_of(fence, message->from.rank) : NULL;
     if (!seat || seat->ended)
         return;
     body->failed |= !store_is_sound(*body) || seat->puts.length > REQUEST_MAX_BYTES;
@@ -329,12 +345,12 @@ void fence_take_request(struct node *node, struct message *message, struct reade
     write_raw(&seat->puts, body->next, body->left);
     writer_free(&message->body);
     /* A rank that has closed and opened again resumes the round that it had entered. */
-    if (seat->next_round <= job->fence->round)
+    if (seat->next_round <= fence->round)
         seat->puts_given = seat->puts.length;
-    seat->next_round = job->fence->round + 1;
+    seat->next_round = fence->round + 1;
     seat->waits = true;
     seat->request = *message;
-    advance(job->fence);
+    advance(fence);
 }
 
 /* Returns the fence, or NULL if the message is malformed, must wait, or is out of date. */
@@ -348,10 +364,10 @@ static struct fence *read_part(struct node *node, struct message *message, struc
     part->missing = read_u32(body);
     if (body->failed || jobs_await(node, number, message))
         return NULL;
-    const struct job *job = job_find(node, number);
-    if (job->ranks && generation > job->fence->generation)
-        list_append(&job->fence->early, &message->place);
-    return job->ranks && generation == job->fence->generation ? job->fence : NULL;
+    struct fence *fence = fence_of(node, number);
+    if (fence && generation > fence->generation)
+        list_append(&fence->early, &message->place);
+    return fence && generation == fence->generation ? fence : NULL;
 }
 
 void fence_take_part(struct node *node, struct message *message, struct reader *body)

@@ -9,7 +9,8 @@
 
 #include "rml/node/job.h"
 
-struct fence *fence_create(struct job *job);
+/* For a job's ranks, or for its shepherds, who fence on behalf of the ranks that speak PMI. */
+struct fence *fence_create(struct endpoint *group);
 void fence_destroy(struct fence *fence);
 
 void fence_rank_ended(struct fence *fence, const struct endpoint *rank);

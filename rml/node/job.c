@@ -28,6 +28,15 @@ static struct endpoint *create_with_token(struct job *job, bugle_name_t name)
     return endpoint;
 }
 
+static struct endpoint *create_group(struct job *job, uint32_t number, struct endpoint **members,
+                                     uint32_t count)
+{
+    struct endpoint *group = endpoint_create(job->node, job, all_ranks(number), members, count);
+    group->store = store_create();
+    group->fence = fence_create(group);
+    return group;
+}
+
 static void create_ranks(struct job *job)
 {
     uint32_t count;
@@ -35,9 +44,7 @@ static void create_ranks(struct job *job)
     struct endpoint **ranks = NEW_ARRAY(struct endpoint *, count);
     for (uint32_t i = 0; i < count; i++)
         ranks[i] = create_with_token(job, (bugle_name_t){job->number, numbers[i]});
-    job->ranks = endpoint_create(job->node, job, all_ranks(job->number), ranks, count);
-    job->store = store_create();
-    job->fence = fence_create(job);
+    job->ranks = create_group(job, job->number, ranks, count);
     list_remove(&job->cached);
     free(ranks);
     free(numbers);
@@ -48,7 +55,7 @@ static void start_shepherd(struct job *job, uint32_t index)
     struct node *node = job->node;
     bugle_name_t name = {job->number | SHEPHERD_BIT, index};
     job->shepherd = create_with_token(job, name);
-    job->shepherds = endpoint_create(node, job, all_ranks(name.job), &job->shepherd, 1);
+    job->shepherds = create_group(job, name.job, &job->shepherd, 1);
     if (node->io->start_shepherd(node->host, name, job->shepherd->token) == 0)
         return;
     report_failure(job, NO_RANK, W_EXITCODE(EXIT_FAILURE, 0), bugle_last_error());
@@ -110,7 +117,7 @@ void job_end_rank(struct endpoint *rank, int wait_status)
     if (rank->ended)
         return;
     exits_end(rank, wait_status);
-    fence_rank_ended(rank->job->fence, rank);
+    fence_rank_ended(rank->job->ranks->fence, rank);
     count_exit(rank->job);
 }
 
@@ -140,7 +147,7 @@ void job_take_assignment(struct node *node, struct message *message, struct read
         return;
     struct writer result = {0};
     write_name(&result, job->owner);
-    write_u32(&result, job->layout.size);
+    write_layout(&result, &job->layout);
     write_string(&result, node->config.host);
     write_u32(&result, job->ranks->member_count);
     for (uint32_t i = 0; i < job->ranks->member_count; i++) {
@@ -191,6 +198,7 @@ void job_forget_shepherd(struct node *node, bugle_name_t sender)
     }
     for (uint32_t i = 0; i < job->ranks->member_count; i++)
         job_end_rank(job->ranks->members[i], W_EXITCODE(0, SIGKILL));
+    fence_rank_ended(job->shepherds->fence, job->shepherd);
     count_exit(job);
 }
 
@@ -233,24 +241,29 @@ void job_tree_changed(struct job *job)
             job->mourned[i] = true;
             mourn(job, job->daemons[i]);
         }
-    fence_tree_changed(job->fence);
+    fence_tree_changed(job->ranks->fence);
+    if (job->shepherds)
+        fence_tree_changed(job->shepherds->fence);
 }
 
 static void destroy_group(struct endpoint *group)
 {
-    for (uint32_t i = 0; group && i < group->member_count; i++)
+    if (!group)
+        return;
+    fence_destroy(group->fence);
+    store_destroy(group->store);
+    for (uint32_t i = 0; i < group->member_count; i++)
         endpoint_destroy(group->members[i]);
-    if (group)
-        endpoint_destroy(group);
+    endpoint_destroy(group);
 }
 
 void job_drop_ranks(struct job *job)
 {
     if (!job->ranks)
         return;
-    fence_destroy(job->fence);
+
     free(job->mourned);
-    store_destroy(job->store);
+
     destroy_group(job->ranks);
     destroy_group(job->shepherds);
     job->ranks = job->shepherd = job->shepherds = NULL;

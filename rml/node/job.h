@@ -41,8 +41,6 @@ struct job {
     bool drained;
     bool *mourned; /* for each daemon: the ranks here have been told of its loss */
     bugle_name_t owner;
-    struct fence *fence;
-    struct store *store;
 };
 
 /* ---- locate.c. Each takes a job's number or that of its shepherds. ---- */

@@ -123,14 +123,23 @@ static void reply_with(struct node *node, const struct message *request, int err
         message_reply(node, request, NULL);
 }
 
+/* A shepherd publishes for its job. */
+static bugle_name_t publisher(const struct message *request)
+{
+    return request->from.job & SHEPHERD_BIT
+               ? (bugle_name_t){request->from.job & ~SHEPHERD_BIT, BUGLE_ANY_RANK}
+               : request->from;
+}
+
 void directory_take_publish(struct node *node, struct message *message, struct reader *body)
 {
     const char *name = read_string(body);
-    struct record *record = body->failed ? NULL : find_running(node, message, message->from.job);
+    struct record *record =
+        body->failed ? NULL : find_running(node, message, publisher(message).job);
     if (record)
         reply_with(node, message,
                    registry_add(node, node->directory->registry, NAMES_PUBLISHED, name,
-                                message->from, *body, &record->names));
+                                publisher(message), *body, &record->names));
 }
 
 void directory_take_unpublish(struct node *node, struct message *message, struct reader *body)
@@ -138,5 +147,5 @@ void directory_take_unpublish(struct node *node, struct message *message, struct
     const char *name = read_string(body);
     if (!body->failed)
         reply_with(node, message,
-                   registry_remove(node->directory->registry, name, message->from.job));
+                   registry_remove(node->directory->registry, name, publisher(message).job));
 }

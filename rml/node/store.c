@@ -112,9 +112,9 @@ void store_add(struct store *store, uint32_t rank, struct reader puts)
 /* The store that can answer for `owner` here, or NULL if the request has been dealt with. */
 static const struct store *store_for(struct node *node, bugle_name_t owner, struct message *request)
 {
-    const struct job *job = job_find(node, owner.job);
-    if (job && job->ranks && job->number == owner.job && owner.rank < job->layout.size)
-        return job->store;
+    const struct endpoint *group = endpoint_find(node, all_ranks(owner.job));
+    if (group && owner.rank < job_size(group->job, owner.job))
+        return group->store;
     if (jobs_serve_here(node, owner, request))
         message_refuse(node, request, fail(BUGLE_ENOTFOUND, "job %u has no keys", owner.job));
     return NULL;

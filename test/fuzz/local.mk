@@ -7,10 +7,11 @@ FUZZERS = \
 	test/fuzz/buffer \
 	test/fuzz/decoders \
 	test/fuzz/hostlist \
-	test/fuzz/node
+	test/fuzz/node \
+	test/fuzz/pmi
 EXTRA_PROGRAMS += $(FUZZERS)
 CLEANFILES += $(FUZZERS)
-EXTRA_DIST += test/fuzz/decoders.dict test/fuzz/fuzz.h test/fuzz/hostlist.dict
+EXTRA_DIST += test/fuzz/decoders.dict test/fuzz/fuzz.h test/fuzz/hostlist.dict test/fuzz/pmi.dict
 
 FUZZ_SECONDS ?= 5
 FUZZ_CFLAGS = $(BASE_CFLAGS) -fsanitize=fuzzer
@@ -27,6 +28,9 @@ test_fuzz_hostlist_LDADD = $(FUZZ_LIBS)
 
 test_fuzz_node_CFLAGS = $(FUZZ_CFLAGS)
 test_fuzz_node_LDADD = rml/libnode.la $(FUZZ_LIBS)
+
+test_fuzz_pmi_CFLAGS = $(FUZZ_CFLAGS)
+test_fuzz_pmi_LDADD = daemon/libpmi.la $(FUZZ_LIBS)
 
 .PHONY: fuzz
 fuzz: $(FUZZERS)

@@ -1,4 +1,5 @@
 /* The owner, which submits the jobs and waits for them, and the shepherds that start the ranks. */
+#include "rml/layout.h"
 #include "test/sim/sim.h"
 
 #include <signal.h>
@@ -51,7 +52,10 @@ void shepherd_kill(struct client *shepherd)
 static void start_ranks(struct client *shepherd, struct reader *assignment)
 {
     read_name(assignment);
-    REQUIRE(read_u32(assignment) == shepherd->job->size, "a job has the wrong size");
+    struct layout layout;
+    read_layout(assignment, &layout);
+    REQUIRE(layout.size == shepherd->job->size, "a job has the wrong size");
+    layout_clear(&layout);
     read_string(assignment);
     for (uint32_t count = read_u32(assignment); count; count--) {
         bugle_name_t name = {shepherd->job->number, read_u32(assignment)};

@@ -83,6 +83,8 @@ static int parse(const struct command *command, int argc, char **argv, struct ar
             return fail(BUGLE_EINVAL, code == ':' ? "%s needs a value" : "%s is not an option",
                         argv[optind - 1]);
         int flag = code == 'n' ? FLAG_COUNT : code == 'h' ? FLAG_HELP : code - FIRST_FLAG_CODE;
+        if (arguments->flags[flag] && FLAG_BIT(flag) & HOST_FLAGS)
+            return fail(BUGLE_EINVAL, "give --%s once, with all the hosts", flag_infos[flag].name);
         arguments->flags[flag] = optarg ? optarg : "";
     }
     arguments->rest = argv + optind;

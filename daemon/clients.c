@@ -165,7 +165,7 @@ void client_commit(void *port, size_t length, bool wake)
     unsigned type = header_type(load32(ring_place(&client->port.out)));
     ring_advance(&client->port.out, length);
     ring_publish(&client->port.out);
-    if (type == NOTICE_CLOSED || type == NOTICE_GONE)
+    if (type == NOTICE_CLOSED || type == NOTICE_ENDED || type == NOTICE_GONE)
         atomic_fetch_add(&client->port.shared->endings, 1);
     if (wake)
         list_append(&client->clients->to_wake, &client->to_wake);
@@ -207,6 +207,7 @@ static void attach(struct client *client, struct endpoint *endpoint)
     struct welcome welcome = {.version = PROTOCOL_VERSION,
                               .name = identity.name,
                               .job_size = identity.job_size,
+                              .inherited = identity.inherited,
                               .daemon = client->clients->daemon->options.number};
     client->endpoint = endpoint;
     client->name = identity.name;

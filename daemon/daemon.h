@@ -45,11 +45,6 @@ struct daemon {
     int exit_status;
 };
 
-static inline struct timeval timeval_of_ms(uint64_t ms)
-{
-    return (struct timeval){(time_t)(ms / MS_PER_S), (suseconds_t)(ms % MS_PER_S * MS_PER_S)};
-}
-
 static inline void timer_start(struct event *timer, uint64_t ms)
 {
     struct timeval delay = timeval_of_ms(ms);

@@ -24,7 +24,7 @@ const bugle_name_t bugle_any = {ANY_JOB, BUGLE_ANY_RANK};
 
 int engine_describe_break(const struct engine *engine)
 {
-    if (engine->error == BUGLE_ENODAEMON)
+    if (engine->error != BUGLE_ENOMEM)
         return fail(BUGLE_ENODAEMON, "the daemon has died, or its instance has stopped");
     return fail(engine->error, "there was no memory for a message, so this connection has ended");
 }
@@ -38,6 +38,13 @@ void engine_break(struct engine *engine, int error)
     receives_cancel(engine, NULL, NULL, error);
     watches_cancel(engine, NULL, error);
     engine_stir(engine);
+}
+
+int engine_check(const bugle_t *b)
+{
+    if (b->closing)
+        return fail(BUGLE_ECANCELED, "the handle is being closed");
+    return b->engine->error ? engine_describe_break(b->engine) : 0;
 }
 
 int engine_enter(bugle_t *b)
@@ -186,6 +193,7 @@ static void watch_rings(struct engine *engine, uint64_t now_ns, uint64_t deadlin
     bool in_bulk = moved - engine->moved_at_last_wait >= BULK_BYTES;
     engine->moved_at_last_wait = moved;
     engine->polling = true;
+    engine->polls_for_room = watch.for_room;
     pthread_mutex_unlock(&engine->lock);
     spin_begin(&engine->spin, now_ns);
     while (!(changed = has_changed(&watch)) && !in_bulk && spin_again(&engine->spin))
@@ -240,7 +248,8 @@ bool engine_step(struct engine *engine, const bool *stop)
     bool moved = inbound_step(engine, stop);
     if (!list_is_empty(&engine->busy_peers) || engine->ring_full)
         moved |= sends_advance(engine);
-    if (!has_cause_to_break(engine) || (moved && !engine->starved))
+    bool has_more = moved || ring_available(&engine->port.in);
+    if (!has_cause_to_break(engine) || (has_more && !engine->starved))
         return moved;
     engine_break(engine, engine->starved || engine->orders.failed ? BUGLE_ENOMEM : BUGLE_ENODAEMON);
     return true;
@@ -267,10 +276,9 @@ static int wait_out(struct engine *engine, const struct wait *wait)
         bool moved = engine_step(engine, wait->done ? wait->done : &never);
         if (is_over(engine, wait))
             return 0;
-        if (wait->handle && wait->handle->closing)
-            return fail(BUGLE_ECANCELED, "the handle is being closed");
-        if (wait->handle && engine->error)
-            return engine_describe_break(engine);
+        int error = wait->handle ? engine_check(wait->handle) : 0;
+        if (error)
+            return error;
         uint64_t now_ns = clock_ns();
         if (!deadline_ns)
             deadline_ns =

@@ -38,8 +38,10 @@ struct engine {
     struct writer orders;   /* that wait for room in the ring */
     bool ring_full;         /* something waits for that room */
     uint64_t sends_posted, last_serial;
-    uint32_t endings_seen;  /* of the count in the shared memory */
-    bugle_name_t unflushed; /* a receiver that ended too soon, for the next flush to report */
+    struct send *stalled_send; /* a blocking one that has not moved for a while */
+    uint32_t inheritance_due;  /* notices, before which nothing may be sent */
+    uint32_t endings_seen;     /* of the count in the shared memory */
+    bugle_name_t unflushed;    /* a receiver that ended too soon, for the next flush to report */
 
     /* Receiving. */
     struct matcher matcher;
@@ -68,7 +70,7 @@ struct engine {
     /* One waiting thread watches the rings and the socket, and the others wait for its word. */
     pthread_cond_t stirring;
     unsigned waiters;
-    bool polling, stirred;
+    bool polling, polls_for_room, stirred;
     _Atomic uint32_t kicked, poller_sleeps;
     int kick_fd;
     struct spin spin;
@@ -90,6 +92,8 @@ struct bugle {
 
 /* Checks the handle and takes the lock, or fails without it. */
 int engine_enter(bugle_t *b);
+/* Fails if the handle is closing, or the engine has broken. */
+int engine_check(const bugle_t *b);
 /* Drops the lock, and returns `result`. */
 int engine_leave(struct engine *engine, int result);
 

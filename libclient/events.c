@@ -153,14 +153,6 @@ static void watch_ranks(struct engine *engine, struct watch *watch, struct peer 
         end(engine, watch, 0);
 }
 
-/* The lock was dropped during the request, and much may have happened. */
-static int check_still_open(const bugle_t *b)
-{
-    if (b->closing)
-        return fail(BUGLE_ECANCELED, "the handle is being closed");
-    return b->engine->error ? engine_describe_break(b->engine) : 0;
-}
-
 static int watch_job(bugle_t *b, uint32_t job, bugle_event_cb *callback, void *arg)
 {
     struct writer body = {0}, result = {0};
@@ -170,7 +162,7 @@ static int watch_job(bugle_t *b, uint32_t job, bugle_event_cb *callback, void *a
     struct reader reply = reader_of(result.bytes, result.length);
     uint32_t size = read_u32(&reply);
     writer_free(&result);
-    if (error || (error = check_still_open(b)))
+    if (error || (error = engine_check(b)))
         return error;
     struct peer *group = peer_create(b->engine, all_ranks(job));
     struct watch *watch =
@@ -185,7 +177,7 @@ static int watch_instance(bugle_t *b, bugle_event_cb *callback, void *arg)
 {
     int error =
         request_call_locked(b, ROOT_DAEMON, REQUEST_SUBSCRIBE, NULL, REQUEST_TIMEOUT_MS, NULL);
-    if (error || (error = check_still_open(b)))
+    if (error || (error = engine_check(b)))
         return error;
     if (!watch_create(b, &b->engine->instance_watches, all_ranks(DAEMON_JOB), 0, callback, arg))
         return fail_plainly(BUGLE_ENOMEM);

@@ -53,7 +53,6 @@ static void take_end(struct engine *engine, struct peer *peer)
     send_take_closed(engine, peer, BUGLE_EPEERLOST, 0);
     receives_fail(engine, peer, BUGLE_EPEERLOST, true);
     events_take_exit(engine, peer);
-    engine->peers_gone++;
 }
 
 void gone_take_notice(struct engine *engine, struct peer *peer, int error)

@@ -178,7 +178,7 @@ static inline bool take_record(struct engine *engine, struct peer *peer,
 static void hold(struct engine *engine, struct peer *peer)
 {
     list_append(&engine->held_peers, &peer->held);
-    stuck_reset(peer);
+    peer->stuck_ns = 0;
     send_order(engine, &(struct note){.type = ORDER_HOLD, .peer = peer->name});
 }
 
@@ -194,7 +194,7 @@ static bool take_stash(struct engine *engine, struct peer *peer)
         if (!span || !take_record(engine, peer, &fragment))
             break;
         peer->stash_done += span;
-        stuck_reset(peer);
+        peer->stuck_ns = 0;
     }
     if (peer->stash_done < stash->length)
         return peer->stash_done != before;
@@ -272,7 +272,11 @@ static void take_notice(struct engine *engine, struct peer *peer, const struct n
     case NOTICE_CREDIT:
         send_take_credit(engine, peer, notice->first, notice->second);
         break;
+    case NOTICE_INHERITED:
+        send_take_inherited(engine, peer, notice->first);
+        break;
     case NOTICE_CLOSED:
+    case NOTICE_ENDED:
         send_take_closed(engine, peer, -(int)notice->first, notice->second);
         break;
     case NOTICE_GONE:
@@ -283,7 +287,7 @@ static void take_notice(struct engine *engine, struct peer *peer, const struct n
         gone_take_notice(engine, peer, -(int)notice->first);
         break;
     case NOTICE_STALLED:
-        stuck_take_stalled(engine, peer);
+        stuck_take_stalled(engine, peer, notice->first, notice->second);
         break;
     case NOTICE_VOID:
         take_void(engine, peer, notice->first);

@@ -125,6 +125,18 @@ struct target {
     bool may_start;
 };
 
+static bool has_inherited(struct engine *engine, void *arg UNUSED)
+{
+    return !engine->inheritance_due || engine->error;
+}
+
+static int await_inheritance(struct engine *engine)
+{
+    pthread_mutex_lock(&engine->lock);
+    engine_wait(engine, &(struct wait){NULL, NULL, has_inherited, NULL, -1});
+    return engine_leave(engine, engine->error ? engine_describe_break(engine) : 0);
+}
+
 static int engine_connect(struct engine *engine, const struct target *target)
 {
     struct attachment attachment;
@@ -147,7 +159,15 @@ static int engine_connect(struct engine *engine, const struct target *target)
     engine->job_size = attachment.welcome.job_size;
     engine->daemon = attachment.welcome.daemon;
     lifeline = attachment.lifeline;
-    return 0;
+    engine->inheritance_due = attachment.welcome.inherited;
+    return engine->inheritance_due ? await_inheritance(engine) : 0;
+}
+
+static int check_alive(struct engine *engine)
+{
+    pthread_mutex_lock(&engine->lock);
+    bool is_dead = engine->handles && (engine->error || engine->hung_up);
+    return engine_leave(engine, is_dead ? engine_describe_break(engine) : 0);
 }
 
 static int share_engine(bugle_t *b, const struct target *target)
@@ -163,7 +183,7 @@ static int share_engine(bugle_t *b, const struct target *target)
             engine_destroy(engine);
         shared = error ? NULL : engine;
     }
-    if (shared)
+    if (!error && (error = check_alive(shared)) == 0)
         shared->handles++;
     b->engine = shared;
     pthread_mutex_unlock(&opening);

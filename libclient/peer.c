@@ -88,13 +88,13 @@ static bool is_dispensable(const struct engine *engine, const struct peer *peer)
     if (peer->holders || peer == engine->run_source || peer->name.job == engine->self.job ||
         is_listed(&peer->held))
         return false;
+    bool is_idle = !peer->asked && list_is_empty(&peer->sends) && list_is_empty(&peer->receives);
     /* A receive from any rank learns the job's size by watching a rank that does not exist. */
     if (peer != peer->group)
-        return peer->gone || (peer->name.rank >= peer->group->size && !peer->asked &&
-                              list_is_empty(&peer->sends) && list_is_empty(&peer->receives));
+        return peer->gone || (is_idle && peer->name.rank >= peer->group->size) ||
+               (is_idle && peer->closed && !peer->watched && !peer->taken);
     /* A broadcast's offset must last as long as its stream. */
-    return (!peer->written || peer->closed) && !peer->asked && list_is_empty(&peer->sends) &&
-           list_is_empty(&peer->receives) && list_is_empty(&peer->watches);
+    return (!peer->written || peer->closed) && is_idle && list_is_empty(&peer->watches);
 }
 
 static void sweep(struct engine *engine, bool groups)

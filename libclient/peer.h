@@ -40,7 +40,7 @@ struct peer {
     size_t stash_done;
     struct list held;
     uint64_t stuck_ns, stuck_tag; /* of its oldest unmatched message */
-    bool told_stalled;
+
     struct writer voids; /* serials of messages not yet seen, that it will never finish */
 
     /* A group's alone. */

@@ -49,6 +49,8 @@ void progress_run_callback(struct engine *engine)
     engine->has_callbacks = false;
     engine->callback_thread = pthread_self();
     engine->callback_handle = operation->handle;
+    if (operation->status.error)
+        error_describe("%s", bugle_strerror(operation->status.error));
     if (engine->waiters)
         engine_publish(engine);
     pthread_mutex_unlock(&engine->lock);

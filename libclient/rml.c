@@ -23,11 +23,8 @@ struct async_receive {
 static int enter(bugle_t *b)
 {
     int error = engine_enter(b);
-    if (!error && b->closing)
-        return engine_leave(b->engine, fail(BUGLE_ECANCELED, "the handle is being closed"));
-    if (!error && b->engine->error)
-        return engine_leave(b->engine, engine_describe_break(b->engine));
-    return error;
+    return error || !(b->closing || b->engine->error) ? error
+                                                      : engine_leave(b->engine, engine_check(b));
 }
 
 static int prepare(struct operation *operation, bugle_t *b, const struct iovec *iov, int count)

@@ -4,6 +4,7 @@
 
 #include "libclient/events.h"
 #include "libclient/inbound.h"
+#include "libclient/stuck.h"
 
 /* ---- The ring ---- */
 
@@ -18,10 +19,9 @@ static void publish(struct engine *engine)
 static uint8_t *reserve(struct engine *engine, size_t length)
 {
     uint8_t *place = ring_reserve(&engine->port.out, length);
-    if (!place && !engine->ring_full) {
-        engine->ring_full = true;
-        engine_stir(engine); /* the thread that polls must now watch for room too */
-    }
+    engine->ring_full |= !place;
+    if (!place && !engine->polls_for_room)
+        engine_stir(engine);
     return place;
 }
 
@@ -105,6 +105,14 @@ void send_take_credit(struct engine *engine, struct peer *peer, uint64_t limit, 
     engine_stir(engine);
 }
 
+void send_take_inherited(struct engine *engine, struct peer *peer, uint64_t bytes)
+{
+    peer->written = bytes;
+    if (peer != peer->group)
+        list_append(&peer->group->unsettled, &peer->of_group);
+    engine->inheritance_due--;
+}
+
 /* ---- Sends ---- */
 
 /* Serials rise from one attachment of a name to the next. */
@@ -159,7 +167,7 @@ void send_finish(struct engine *engine, struct send *send, int error)
     list_remove(&send->queued);
     if (list_is_empty(&peer->sends))
         list_remove(&peer->busy);
-    if (error && send->written && !peer->closed && !engine->error)
+    if (error && send->written && !peer->closed && !engine->error && !engine->hung_up)
         send_order(engine, &(struct note){ORDER_VOID, peer->name, send->serial, 0});
     send->operation.status.received = error ? 0 : send->written;
     operation_complete(engine, &send->operation, error);
@@ -233,10 +241,50 @@ int send_post(struct engine *engine, struct send *send)
     list_append(&peer->sends, &send->queued);
     list_append(&engine->busy_peers, &peer->busy);
     if (engine->hung_up)
-        engine_break(engine, BUGLE_ENODAEMON);
+        sends_cancel(engine, NULL,
+                     BUGLE_ENODAEMON); /* What has been delivered can still be read. */
     else if (engine->ring_full)
         sends_advance(engine);
     return 0;
+}
+
+static int wait_for(struct engine *engine, struct send *send, int timeout_ms)
+{
+    return engine_wait(engine, &(struct wait){send->operation.handle, &send->operation.done,
+                                              .timeout_ms = timeout_ms});
+}
+
+/* A message longer than the ring could never go at once, so a poll lasts while its message moves.
+ */
+static int poll_send(struct engine *engine, struct send *send)
+{
+    enum { STANDSTILL_MS = 20 };
+    int error = wait_for(engine, send, 0);
+    for (size_t before = 0; error == BUGLE_ETIMEDOUT && send->written > before;) {
+        before = send->written;
+        error = wait_for(engine, send, STANDSTILL_MS);
+    }
+    return error;
+}
+
+static int await_send(struct engine *engine, struct send *send, int timeout_ms)
+{
+    uint64_t deadline_ns = deadline_after(timeout_ms);
+    int error;
+    for (;;) {
+        uint64_t written = send->peer->written,
+                 until_ns = MIN(deadline_after(STUCK_MS), deadline_ns);
+        error = wait_for(engine, send, timeout_until(until_ns));
+        if (error != BUGLE_ETIMEDOUT || until_ns == deadline_ns)
+            break;
+        if (send->peer->written == written)
+            stuck_note_stall(engine, send);
+        else if (engine->stalled_send == send)
+            engine->stalled_send = NULL;
+    }
+    if (engine->stalled_send == send)
+        engine->stalled_send = NULL;
+    return error;
 }
 
 int send_and_wait(struct engine *engine, struct send *send, int timeout_ms)
@@ -246,8 +294,7 @@ int send_and_wait(struct engine *engine, struct send *send, int timeout_ms)
     if (error || (operation->done && !operation->status.error))
         return error;
     send->peer->holders++;
-    error = engine_wait(
-        engine, &(struct wait){operation->handle, &operation->done, .timeout_ms = timeout_ms});
+    error = timeout_ms ? await_send(engine, send, timeout_ms) : poll_send(engine, send);
     send->peer->holders--;
     if (!operation->done)
         send_finish(engine, send, error);
@@ -255,11 +302,13 @@ int send_and_wait(struct engine *engine, struct send *send, int timeout_ms)
     if (!error)
         return 0;
     if (error == BUGLE_ESTUCK)
-        return fail(error,
-                    "this process and rank %u of job %u each wait to send to the other more than "
-                    "it may hold unmatched (BUGLE_UNMATCHED): post the receives first",
-                    operation->status.peer.rank, operation->status.peer.job);
-    return error == engine->error ? engine_describe_break(engine) : peer_fail(send->peer, error);
+        return fail(
+            error,
+            "this send waits, through a circle of senders, for rank %u of job %u, which waits to "
+            "send here more than may be held unmatched (BUGLE_UNMATCHED): post the receives first",
+            operation->status.peer.rank, operation->status.peer.job);
+    return error == engine->error || error == BUGLE_ENODAEMON ? engine_describe_break(engine)
+                                                              : peer_fail(send->peer, error);
 }
 
 void send_take_closed(struct engine *engine, struct peer *peer, int error, uint64_t acked)
@@ -276,6 +325,7 @@ void send_take_closed(struct engine *engine, struct peer *peer, int error, uint6
         send_finish(engine, send, error);
     if (error == BUGLE_ENOTFOUND)
         peer->closed = 0;
+    engine->peers_gone++;
     engine_stir(engine);
 }
 

@@ -32,6 +32,8 @@ int sends_flush(bugle_t *b, int timeout_ms);
 
 void send_order(struct engine *engine, const struct note *order);
 void send_take_credit(struct engine *engine, struct peer *peer, uint64_t limit, uint64_t acked);
+/* Ordering and flushing must cover what an earlier attachment of this name has sent. */
+void send_take_inherited(struct engine *engine, struct peer *peer, uint64_t bytes);
 /* Nothing more can reach the peer, or with BUGLE_ENOTFOUND nothing can as yet. */
 void send_take_closed(struct engine *engine, struct peer *peer, int error, uint64_t acked);
 

@@ -3,9 +3,9 @@
 #include "libclient/inbound.h"
 #include "libclient/receive.h"
 #include "libclient/send.h"
+#include "libclient/wireup.h"
 
-/* Long enough for another thread to make room, or for the sender to give up on its message. */
-#define STUCK_NS (UINT64_C(2) * NS_PER_S)
+enum { CIRCLE_MAX_HOPS = 4096 };
 
 /* The receive that will take a held peer's next message once it is free of another's, or NULL. */
 static struct receive *awaited_receive(const struct engine *engine, const struct peer *held)
@@ -14,18 +14,9 @@ static struct receive *awaited_receive(const struct engine *engine, const struct
     return receive && !receive->operation.done ? receive : NULL;
 }
 
-/* A blocking send that reaches this peer, or NULL. Its caller cannot post a receive meanwhile. */
-static struct send *blocking_send(const struct peer *peer)
-{
-    struct send *send = LIST_PEEK(&peer->sends, struct send, queued);
-    if (!send)
-        send = LIST_PEEK(&peer->group->sends, struct send, queued);
-    return send && !send->operation.ending ? send : NULL;
-}
-
 static bool is_waited_on(const struct engine *engine, const struct peer *held)
 {
-    return !list_is_empty(&held->receives) || blocking_send(held) || awaited_receive(engine, held);
+    return !list_is_empty(&held->receives) || awaited_receive(engine, held);
 }
 
 bool stuck_is_possible(const struct engine *engine)
@@ -56,17 +47,13 @@ static void give_up_on(struct engine *engine, struct peer *peer)
         matcher_find_message(&engine->matcher, &(bugle_match_t){peer->name, 0, UINT64_MAX});
     peer->stuck_tag = oldest ? oldest->tag : peer->arrival.tag;
     receives_fail(engine, peer, BUGLE_ESTUCK, false);
-    /* Only the peer knows whether it is slow, or waits just as this process does. */
-    peer->told_stalled = blocking_send(peer);
-    if (peer->told_stalled)
-        send_order(engine, &(struct note){.type = ORDER_STALLED, .peer = peer->name});
 }
 
 void stuck_note_idle(struct engine *engine, uint64_t idle_ns)
 {
     LIST_EACH (peer, &engine->held_peers, struct peer, held) {
         peer->stuck_ns = is_waited_on(engine, peer) ? peer->stuck_ns + idle_ns : 0;
-        if (peer->stuck_ns < STUCK_NS || engine->review_held)
+        if (peer->stuck_ns < (uint64_t)STUCK_MS * NS_PER_MS || engine->review_held)
             continue;
         peer->stuck_ns = 0;
         struct receive *receive = awaited_receive(engine, peer);
@@ -77,12 +64,28 @@ void stuck_note_idle(struct engine *engine, uint64_t idle_ns)
     }
 }
 
-void stuck_take_stalled(struct engine *engine, struct peer *peer)
+/* Only the receiver knows whether it is slow, or is itself blocked. So word of a stalled send goes
+ * to it, and on to whomever it is sending to. If the word comes back, the senders form a circle. */
+void stuck_note_stall(struct engine *engine, struct send *send)
 {
-    struct send *send = is_listed(&peer->held) && peer->told_stalled ? blocking_send(peer) : NULL;
-    if (!send || awaited_receive(engine, peer))
+    engine->stalled_send = send;
+    if (!send->peer->is_internal && !engine->orders.length)
+        send_order(engine,
+                   &(struct note){ORDER_STALLED, send->peer->name, name_number(engine->self), 0});
+}
+
+void stuck_take_stalled(struct engine *engine, struct peer *peer, uint64_t origin, uint64_t hops)
+{
+    struct send *send = engine->stalled_send;
+    if (!is_listed(&peer->held) || awaited_receive(engine, peer))
         return;
-    peer->told_stalled = false;
-    send->operation.status.peer = peer->name; /* of a broadcast, the rank that is in the way */
-    send_finish(engine, send, BUGLE_ESTUCK);
+    if (!send || send->operation.done) {
+        if (peer->name.job == engine->self.job)
+            wireup_take_stalled(engine, peer->name.rank);
+    } else if (origin == name_number(engine->self)) {
+        send->operation.status.peer = peer->name;
+        send_finish(engine, send, BUGLE_ESTUCK);
+    } else if (hops < CIRCLE_MAX_HOPS) {
+        send_order(engine, &(struct note){ORDER_STALLED, send->peer->name, origin, hops + 1});
+    }
 }

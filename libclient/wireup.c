@@ -29,6 +29,7 @@ struct wireup {
     struct request fence;
     bool in_fence, fence_awaited;
     uint64_t fences_entered;
+    uint32_t stalled_rank; /* that keeps the awaited fence from ending, or NO_RANK */
 };
 
 struct wireup *wireup_create(void)
@@ -145,11 +146,29 @@ static int enter_fence(bugle_t *b, struct wireup *wireup)
     return error;
 }
 
+void wireup_take_stalled(struct engine *engine, uint32_t rank)
+{
+    engine->wireup->stalled_rank = rank;
+    engine_stir(engine);
+}
+
+static bool is_over(struct engine *engine UNUSED, void *arg)
+{
+    const struct wireup *wireup = arg;
+    return wireup->fence.done || wireup->stalled_rank != NO_RANK;
+}
+
 static int fence(bugle_t *b, struct wireup *wireup, int timeout_ms)
 {
     int error = wireup->in_fence ? 0 : enter_fence(b, wireup);
+    wireup->stalled_rank = NO_RANK;
     if (!error)
-        error = request_wait(b, &wireup->fence, timeout_ms);
+        error = engine_wait(b->engine, &(struct wait){b, NULL, is_over, wireup, timeout_ms});
+    if (!error && !wireup->fence.done)
+        return fail(BUGLE_ESTUCK,
+                    "rank %u cannot enter the fence: it waits to send here more than may be held "
+                    "unmatched (BUGLE_UNMATCHED)",
+                    wireup->stalled_rank);
     if (error == BUGLE_ETIMEDOUT && wireup->in_fence)
         return fail(error, "not every rank entered fence %llu in %d ms",
                     (unsigned long long)wireup->fences_entered, timeout_ms);

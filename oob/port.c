@@ -20,7 +20,7 @@ enum {
 };
 
 _Static_assert(sizeof(struct port_shared) <= SHARED_BYTES, "the counters fit their pages");
-_Static_assert(sizeof(struct greeting) == 28 && sizeof(struct welcome) == 424,
+_Static_assert(sizeof(struct greeting) == 28 && sizeof(struct welcome) == 428,
                "32-bit and 64-bit programs agree on the greeting");
 
 union descriptor_message {

@@ -20,7 +20,7 @@ struct welcome {
     int32_t error;
     char refusal[REFUSAL_TEXT_BYTES];
     bugle_name_t name;
-    uint32_t job_size, daemon;
+    uint32_t job_size, daemon, inherited;
 };
 
 struct port_shared {

@@ -23,7 +23,7 @@ enum record_type {
     ORDER_WATCH, /* tell me when this peer has ended */
     /* These two go aside from the stream, which may be held back, and become notices there. */
     ORDER_VOID,    /* serial: I will never finish that message */
-    ORDER_STALLED, /* I hold this peer back, and am blocked in a send to it */
+    ORDER_STALLED, /* origin, hops: I am blocked in a send to it, and the origin waits for me */
 
     /* Notices, from a daemon to its client. Each body starts with a peer's name. */
     NOTICE_RUN = 32, /* message records from this peer */
@@ -31,7 +31,10 @@ enum record_type {
     NOTICE_CLOSED,   /* error, acknowledged: nothing more can reach this peer */
     NOTICE_GONE,     /* error, wait status and GONE_UNREAD: nothing more will come from it */
     NOTICE_VOID,     /* serial: this peer will never finish that message */
-    NOTICE_STALLED   /* this peer holds me back, and is blocked in a send to me */
+    NOTICE_STALLED,  /* the same from this peer */
+    NOTICE_ENDED,    /* as NOTICE_CLOSED, for a peer to which there is no stream; wakes nobody */
+    NOTICE_INHERITED /* bytes: that an earlier client of this name sent it, and are unacknowledged
+                      */
 };
 
 enum {

@@ -3,6 +3,7 @@
 #define UTIL_CLOCK_H
 
 #include <limits.h>
+#include <sys/time.h>
 #include <time.h>
 
 #include "util/base.h"
@@ -32,6 +33,11 @@ static inline int timeout_until(uint64_t deadline_ns)
         return -1;
     uint64_t now = clock_ns();
     return now >= deadline_ns ? 0 : (int)MIN((deadline_ns - now - 1) / NS_PER_MS + 1, INT_MAX);
+}
+
+static inline struct timeval timeval_of_ms(uint64_t ms)
+{
+    return (struct timeval){(time_t)(ms / MS_PER_S), (suseconds_t)(ms % MS_PER_S * US_PER_MS)};
 }
 
 #endif

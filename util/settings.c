@@ -13,7 +13,7 @@ const struct setting_info setting_infos[SETTINGS] = {
     [SETTING_MEMORY_MIB] = {"memory", "BUGLE_MEMORY", "MIB", 64, 4, TIB_MIB,
                             "each daemon's budget for messages under way"},
     [SETTING_GRACE_S] = {"grace", "BUGLE_GRACE", "SECONDS", 60, 1, DAY_S,
-                         "silence after which a host is lost"},
+                         "how long a host may be silent"},
     [SETTING_START_TIMEOUT_S] = {"start-timeout", "BUGLE_START_TIMEOUT", "SECONDS", 60, 1, DAY_S,
                                  "how long a daemon may take to join"},
     [SETTING_UNMATCHED_MIB] = {NULL, "BUGLE_UNMATCHED", "MIB", 256, 1, TIB_MIB,

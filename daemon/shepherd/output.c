@@ -41,8 +41,7 @@ struct output {
 
 static void watch(struct source *source)
 {
-    int ms = timeout_until(source->show_ns);
-    struct timeval wait = {ms / MS_PER_S, (suseconds_t)(ms % MS_PER_S) * US_PER_MS};
+    struct timeval wait = timeval_of_ms((uint64_t)timeout_until(source->show_ns));
     event_del(source->readable);
     if (source->output->paused)
         return;

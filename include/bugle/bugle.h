@@ -69,7 +69,8 @@ typedef void bugle_rml_buffer_cb(const bugle_status_t *status, bugle_buffer_t *b
 
 /* A send completes when the daemon has its last byte. From then on the message travels without any
  * further call, and survives the sender's exit. A send that fails or times out delivers nothing.
- * A message to a rank that has not opened yet waits for it.
+ * A message to a rank that has not opened yet waits for it. With a timeout of 0, a long message is
+ * given up only once it stands still.
  *
  * `to` may be {job, BUGLE_ALL_RANKS}: each living rank of that job gets the message, the sender too
  * if it is one, and one copy crosses each link. Broadcasts keep their order among other sends.
@@ -139,8 +140,8 @@ int bugle_ping(bugle_t *b, bugle_name_t peer, int timeout_ms, uint64_t *nanoseco
 int bugle_put(bugle_t *b, const char *key, const void *value, size_t length);
 
 /* Waits until every rank of the job has called it. After a timeout, the next call resumes the same
- * fence. If a rank ends without calling it, it fails for all the others with BUGLE_EPEERLOST, and
- * later fences cover the survivors. */
+ * fence, unless the last handle was closed in between. If a rank ends without calling it, it fails
+ * for all the others with BUGLE_EPEERLOST, and later fences cover the survivors. */
 int bugle_fence(bugle_t *b, int timeout_ms);
 
 /* Reads a value of any job's, or returns BUGLE_ENOTFOUND. It lasts until the caller's next fence

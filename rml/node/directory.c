@@ -8,7 +8,9 @@
 enum {
     HISTORY_JOBS = 1024,
     /* Each is told to every daemon of the job, which must not add up to its square. */
-    ANNOUNCED_FAILURES = 256
+    ANNOUNCED_RANKS = 2048,
+    /* Kept back for commands, so that an instance that has run out can still be stopped. */
+    SPARE_NUMBERS = 1 << 20
 };
 
 struct directory *directory_create(void)
@@ -16,6 +18,7 @@ struct directory *directory_create(void)
     struct directory *directory = NEW(struct directory);
     list_init(&directory->in_order);
     list_init(&directory->history);
+    list_init(&directory->with_news);
     directory->registry = registry_create();
     return directory;
 }
@@ -30,6 +33,8 @@ static void record_destroy(struct directory *directory, struct record *record)
     layout_clear(&record->layout);
     writer_free(&record->failure);
     writer_free(&record->failures);
+    writer_free(&record->news);
+    list_remove(&record->of_news);
     free(record->name);
     free(record->daemons);
     free(record->stages);
@@ -54,9 +59,7 @@ void directory_destroy(struct directory *directory)
 static void tell_daemons(struct node *node, const struct record *record, enum control kind,
                          struct writer *body)
 {
-    for (uint32_t i = 0; i < record->daemon_count; i++)
-        message_send_to(node, daemon_name(record->daemons[i]), record->daemons[i], kind, body);
-    writer_free(body);
+    message_send_all(node, record->daemons, record->daemon_count, kind, body);
 }
 
 /* ---- Starting ---- */
@@ -122,6 +125,8 @@ static int place(struct node *node, const struct message *request, struct reader
     int error = BUGLE_ENOTFOUND;
     if (node->ending)
         error = fail(BUGLE_ENODAEMON, "the instance is stopping");
+    else if (node->directory->last_number >= SHEPHERD_BIT - SPARE_NUMBERS)
+        error = fail(BUGLE_ETOOBIG, "this instance has used up its job numbers: start a new one");
     else if (hosts && !body->failed)
         error = layout_place(layout, hosts, count, size,
                              flags & JOB_BY_NODE ? MAP_BY_NODE : MAP_BY_SLOT);
@@ -195,31 +200,65 @@ void directory_take_signal(struct node *node, struct message *message, struct re
     message_reply(node, message, NULL);
 }
 
-static void note_failure(struct node *node, struct record *record, uint32_t daemon, uint32_t rank,
-                         int wait_status, const char *text)
+static void note_failure(struct node *node, struct record *record, uint32_t daemon, int wait_status,
+                         const char *text)
 {
     if (!record->failure.length) {
         write_int(&record->failure, wait_status);
         write_string(&record->failure, members_host(node, daemon));
         write_string(&record->failure, text);
     }
-    if (!(record->flags & JOB_KEEP_GOING)) {
+    if (!(record->flags & JOB_KEEP_GOING))
         end_ranks(node, record);
-    } else if (rank != NO_RANK && record->announced++ < ANNOUNCED_FAILURES) {
-        struct writer body = {0};
-        write_name(&body, (bugle_name_t){record->number, rank});
-        tell_daemons(node, record, CONTROL_RANK_FAILED, &body);
-    }
 }
 
 void directory_take_failure(struct node *node, struct message *message, struct reader *body)
 {
     struct record *record = find_record(node, read_u32(body));
-    uint32_t rank = read_u32(body);
     int wait_status = read_int(body);
     const char *text = read_string(body);
     if (record && !body->failed)
-        note_failure(node, record, message->daemon, rank, wait_status, text);
+        note_failure(node, record, message->daemon, wait_status, text);
+}
+
+static void announce(struct node *node, struct record *record)
+{
+    list_remove(&record->of_news);
+    if (record->running && !record->ending)
+        tell_daemons(node, record, CONTROL_RANKS_ENDED, &record->news);
+    writer_free(&record->news);
+}
+
+/* Ordinary exits wait for the next tick, by when most jobs have ended altogether. */
+void directory_take_rank_ended(struct node *node, struct message *message UNUSED,
+                               struct reader *body)
+{
+    struct record *record = find_record(node, read_u32(body));
+    uint32_t rank = read_u32(body);
+    uint64_t round = read_u64(body);
+    bool is_urgent = read_u32(body);
+    if (body->failed || !record || record->announced == ANNOUNCED_RANKS)
+        return;
+    if (!record->news.length)
+        write_u32(&record->news, record->number);
+    write_u32(&record->news, rank);
+    write_u64(&record->news, round);
+    record->announced++;
+    list_append(&node->directory->with_news, &record->of_news);
+    if (is_urgent)
+        announce(node, record);
+}
+
+void directory_tick(struct node *node)
+{
+    if (node->directory)
+        LIST_EACH (record, &node->directory->with_news, struct record, of_news)
+            announce(node, record);
+}
+
+bool directory_has_news(const struct directory *directory)
+{
+    return directory && !list_is_empty(&directory->with_news);
 }
 
 /* Once a job has ended and its owner needs it no more. Returns false if the record is gone. */
@@ -280,7 +319,7 @@ static void lose_ranks(struct node *node, struct record *record, uint32_t daemon
         write_int(&record->failures, STATUS_UNKNOWN);
     }
     free(ranks);
-    note_failure(node, record, daemon, NO_RANK, W_EXITCODE(EXIT_FAILURE, 0),
+    note_failure(node, record, daemon, W_EXITCODE(EXIT_FAILURE, 0),
                  "the host is lost, with its ranks");
 }
 

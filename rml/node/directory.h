@@ -11,8 +11,11 @@
 struct directory *directory_create(void);
 void directory_destroy(struct directory *directory);
 
-/* A client has ended: its requests are dropped, and the jobs that it owns are ended. */
+/* A client has ended: its look-ups are dropped, and the jobs that it owns are ended. */
 void directory_forget(struct node *node, bugle_name_t client);
+/* Tells jobs of their ranks' ends. Both do nothing on a daemon that has no directory. */
+void directory_tick(struct node *node);
+bool directory_has_news(const struct directory *directory);
 /* Some daemon may have been lost. */
 void directory_tree_changed(struct node *node);
 
@@ -22,6 +25,7 @@ uint32_t directory_job_on(const struct node *node, uint32_t daemon, uint32_t exc
 message_handler directory_take_cancel, directory_take_submit, directory_take_signal,
     directory_take_wait, directory_take_list, directory_take_find, directory_take_describe,
     directory_take_publish, directory_take_unpublish, directory_take_lookup, directory_take_locate,
-    directory_take_enrol, directory_take_failure, directory_take_progress, directory_take_size;
+    directory_take_enrol, directory_take_failure, directory_take_rank_ended,
+    directory_take_progress, directory_take_size;
 
 #endif

@@ -85,19 +85,40 @@ struct endpoint *node_claim(struct node *node, bugle_name_t name, const uint8_t 
 
 struct identity endpoint_attach(struct endpoint *endpoint, void *port)
 {
+    struct identity identity = {endpoint->name, job_size(endpoint->job, endpoint->name.job),
+                                endpoint->node->window_bytes, 0};
     endpoint->port = port;
     endpoint_resume(endpoint);
-    return (struct identity){endpoint->name, job_size(endpoint->job, endpoint->name.job),
-                             endpoint->node->window_bytes};
+    LIST_EACH (flow, &endpoint->outflows, struct outflow, of_sender) {
+        flow->base = flow->queue.start;
+        if (!queue_length(&flow->queue))
+            continue;
+        endpoint_notify(endpoint,
+                        &(struct note){NOTICE_INHERITED, flow->to, queue_length(&flow->queue), 0});
+        identity.inherited++;
+    }
+    return identity;
+}
+
+/* What one client was to be told of its offsets means nothing to the next. */
+static void drop_inheritance(struct writer *notices)
+{
+    size_t kept = 0;
+    for (size_t at = 0; at < notices->length; at += NOTE_BYTES)
+        if (header_type(load32(notices->bytes + at)) != NOTICE_INHERITED) {
+            memmove(notices->bytes + kept, notices->bytes + at, NOTE_BYTES);
+            kept += NOTE_BYTES;
+        }
+    notices->length = kept;
 }
 
 void endpoint_detach(struct endpoint *endpoint)
 {
     endpoint->port = NULL;
+    drop_inheritance(&endpoint->notices);
     endpoint->addressed = NULL;
     endpoint->addressed_name.job = ANY_JOB;
     LIST_EACH (flow, &endpoint->outflows, struct outflow, of_sender) {
-        flow->base = flow->queue.end;
         flow->told_limit = 0;
         flow->told_acked = 0;
         flow->asked = false;
@@ -121,7 +142,7 @@ static bool take_run(struct endpoint *endpoint, const uint8_t *records, size_t l
     if (!flow)
         return true;
     outflow_append(flow, records, length);
-    return flow->queue.end - MAX(flow->queue.start, flow->base) <= UNACKED_MAX_BYTES;
+    return queue_length(&flow->queue) <= UNACKED_MAX_BYTES;
 }
 
 static void pass_aside(struct endpoint *endpoint, const struct note *order)
@@ -133,6 +154,7 @@ static void pass_aside(struct endpoint *endpoint, const struct note *order)
         write_name(&body, order->peer);
         write_u32(&body, order->type);
         write_u64(&body, order->first);
+        write_u64(&body, order->second);
         message_send(endpoint->node, flow->legs[i].daemon, CONTROL_ASIDE, &body);
     }
 }
@@ -143,6 +165,7 @@ void endpoint_take_aside(struct node *node, struct message *message UNUSED, stru
     struct endpoint *receiver = endpoint_find(node, read_name(body));
     notice.type = read_u32(body) == ORDER_VOID ? NOTICE_VOID : NOTICE_STALLED;
     notice.first = read_u64(body);
+    notice.second = read_u64(body);
     for (uint32_t i = 0; receiver && !body->failed && i < receiver->member_count; i++)
         endpoint_notify(receiver->members[i], &notice);
 }
@@ -238,7 +261,8 @@ static bool deliver_notices(struct endpoint *endpoint)
     uint8_t *place;
     while (done < endpoint->notices.length && (place = io->reserve(endpoint->port, NOTE_BYTES))) {
         memcpy(place, endpoint->notices.bytes + done, NOTE_BYTES);
-        io->commit(endpoint->port, NOTE_BYTES, true);
+        unsigned type = header_type(load32(endpoint->notices.bytes + done));
+        io->commit(endpoint->port, NOTE_BYTES, type != NOTICE_ENDED);
         done += NOTE_BYTES;
     }
     writer_consume(&endpoint->notices, done);

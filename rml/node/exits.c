@@ -165,7 +165,7 @@ void exits_take_gone(struct node *node, struct message *message, struct reader *
 
 void exits_warn_senders(struct job *job, uint32_t rank)
 {
-    struct note closed = {NOTICE_CLOSED, {job->number, rank}, -BUGLE_EPEERLOST, 0};
+    struct note closed = {NOTICE_ENDED, {job->number, rank}, -BUGLE_EPEERLOST, 0};
     for (uint32_t i = 0; i < job->ranks->member_count; i++) {
         struct endpoint *sender = job->ranks->members[i];
         if (!outflow_find(job->node, sender->name, closed.peer))

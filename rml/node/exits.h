@@ -14,7 +14,7 @@ bool exits_flush(struct node *node);
 /* The watcher gets NOTICE_GONE when the peer has ended, or if there is no such peer. */
 void exits_watch(struct endpoint *watcher, bugle_name_t peer);
 
-/* A rank has died. Tells those of its job here that have no stream to it, and so would otherwise
+/* A rank has ended. Tells those of its job here that have no stream to it, and so would otherwise
  * have their first send to it accepted. */
 void exits_warn_senders(struct job *job, uint32_t rank);
 

@@ -1,5 +1,6 @@
 #include "rml/node/fence.h"
 
+#include "rml/node/exits.h"
 #include "rml/node/store.h"
 #include "util/error.h"
 
@@ -29,6 +30,14 @@ struct seat {
     bool ended;
 };
 
+struct doom {
+    uint64_t round;
+    uint32_t missing;
+};
+
+/* A daemon lags by one round at most, and a rank that was failed early leads by one. */
+enum { DOOMS_KEPT = 4 };
+
 struct child {
     struct part part;
     bool heard;
@@ -52,7 +61,8 @@ struct fence {
     uint32_t *child_daemons, child_count;
     struct child *children;
 
-    struct part result; /* of the last round, for daemons that a loss has kept from it */
+    struct doom dooms[DOOMS_KEPT]; /* by round */
+    struct part result;            /* of the last round, for daemons that a loss has kept from it */
 };
 
 /* ---- The tree ---- */
@@ -159,8 +169,8 @@ void fence_destroy(struct fence *fence)
 
 /* ---- Rounds ---- */
 
-static void send_part(const struct fence *fence, uint32_t daemon, enum control kind,
-                      const struct part *part)
+static void send_part(const struct fence *fence, const uint32_t *daemons, uint32_t count,
+                      enum control kind, const struct part *part)
 {
     struct writer body = {.failed = part->data.failed};
     write_u32(&body, fence->group->name.job);
@@ -170,16 +180,20 @@ static void send_part(const struct fence *fence, uint32_t daemon, enum control k
     write_u32(&body, part->flags);
     write_u32(&body, part->missing);
     write_raw(&body, part->data.bytes, part->data.length);
-    message_send(fence->job->node, daemon, kind, &body);
+    message_send_all(fence->job->node, daemons, count, kind, &body);
 }
 
 static void spread_result(const struct fence *fence, uint32_t except)
 {
+    uint32_t *neighbours = NEW_ARRAY(uint32_t, fence->child_count + 1), count = 0;
     if (fence->parent != NO_DAEMON && fence->parent != except)
-        send_part(fence, fence->parent, CONTROL_FENCE_RESULT, &fence->result);
+        neighbours[count++] = fence->parent;
     for (uint32_t i = 0; i < fence->child_count; i++)
         if (fence->child_daemons[i] != except)
-            send_part(fence, fence->child_daemons[i], CONTROL_FENCE_RESULT, &fence->result);
+            neighbours[count++] = fence->child_daemons[i];
+    if (count)
+        send_part(fence, neighbours, count, CONTROL_FENCE_RESULT, &fence->result);
+    free(neighbours);
 }
 
 static int result_error(const struct part *result)
@@ -195,17 +209,50 @@ static int result_error(const struct part *result)
     return 0;
 }
 
+static bool is_ahead(const struct fence *fence, const struct seat *seat)
+{
+    return seat->next_round > fence->round + 1;
+}
+
+static void answer(const struct fence *fence, struct seat *seat, const struct part *outcome)
+{
+    if (!seat->waits || seat->next_round > outcome->round + 1)
+        return;
+    int error = result_error(outcome);
+    if (error)
+        message_refuse(fence->job->node, &seat->request, error);
+    else
+        message_reply(fence->job->node, &seat->request, NULL);
+    seat->waits = false;
+}
+
+static void answer_if_doomed(const struct fence *fence, struct seat *seat)
+{
+    const struct doom *doom = &fence->dooms[fence->round % DOOMS_KEPT];
+    if (doom->round != fence->round)
+        return;
+    bool is_lost =
+        tree_is_lost(&fence->job->node->tree, layout_daemon(&fence->job->layout, doom->missing));
+    answer(fence, seat,
+           &(struct part){0, doom->round, is_lost ? PART_HOST_LOST : 0, doom->missing, {0}});
+}
+
+void fence_doom(struct fence *fence, uint64_t round, uint32_t rank)
+{
+    struct doom *doom = &fence->dooms[round % DOOMS_KEPT];
+    if (round <= doom->round)
+        return;
+    *doom = (struct doom){round, rank};
+    for (uint32_t i = 0; i < fence->seat_count; i++)
+        answer_if_doomed(fence, &fence->seats[i]);
+}
+
 static void release_seat(struct fence *fence, struct seat *seat)
 {
-    struct node *node = fence->job->node;
-    int error = result_error(&fence->result);
-    if (seat->waits && error)
-        message_refuse(node, &seat->request, error);
-    else if (seat->waits)
-        message_reply(node, &seat->request, NULL);
-    seat->waits = false;
+    answer(fence, seat, &fence->result);
+    answer_if_doomed(fence, seat);
     writer_consume(&seat->puts, seat->puts_given);
-    seat->puts_given = 0;
+    seat->puts_given = seat->puts.length;
     if (!seat->puts.length)
         writer_free(&seat->puts);
 }
@@ -223,6 +270,8 @@ static void conclude(struct fence *fence, const struct part *result, uint32_t so
         uint32_t rank = read_u32(&data);
         store_add(fence->group->store, rank, read_bytes(&data));
     }
+    if (result->missing != NO_RANK)
+        exits_warn_senders(fence->job, result->missing);
     for (uint32_t i = 0; i < fence->seat_count; i++)
         release_seat(fence, &fence->seats[i]);
     for (struct child *child = fence->children; child < fence->children + fence->child_count;
@@ -232,15 +281,20 @@ static void conclude(struct fence *fence, const struct part *result, uint32_t so
     }
 }
 
-static bool all_are_in(const struct fence *fence)
+static bool seats_are_in(const struct fence *fence)
 {
     for (uint32_t i = fence->seat_count; i-- > 0;)
         if (!fence->seats[i].ended && fence->seats[i].next_round <= fence->round)
             return false;
+    return true;
+}
+
+static bool all_are_in(const struct fence *fence)
+{
     for (uint32_t i = 0; i < fence->child_count; i++)
         if (!fence->children[i].heard)
             return false;
-    return true;
+    return seats_are_in(fence);
 }
 
 static bool has_room(struct part *part, size_t more)
@@ -288,7 +342,7 @@ static void advance(struct fence *fence)
         fence->given = true;
         fence->retired = part.flags & PART_FINAL;
         if (fence->parent != NO_DAEMON)
-            send_part(fence, fence->parent, CONTROL_FENCE_PART, &part);
+            send_part(fence, &fence->parent, 1, CONTROL_FENCE_PART, &part);
         if (fence->parent != NO_DAEMON || fence->retired) {
             writer_free(&part.data);
             return;
@@ -307,10 +361,17 @@ static struct seat *seat_of(const struct fence *fence, uint32_t rank)
     return i < fence->seat_count ? &fence->seats[i] : NULL;
 }
 
-void fence_rank_ended(struct fence *fence, const struct endpoint *rank)
+uint64_t fence_rank_ended(struct fence *fence, const struct endpoint *rank)
 {
-    seat_of(fence, rank->name.rank)->ended = true;
+    struct seat *seat = seat_of(fence, rank->name.rank);
+    seat->ended = true;
     advance(fence);
+    return seat->next_round;
+}
+
+uint32_t fence_parent(const struct fence *fence)
+{
+    return fence->parent;
 }
 
 /* Whoever has the last result passes it round before giving a part, so the new coordinator cannot
@@ -323,6 +384,10 @@ void fence_tree_changed(struct fence *fence)
     fence->given = fence->retired = false;
     if (fence->result.round)
         spread_result(fence, NO_DAEMON);
+    /* A round that a rank here has not entered is undecided everywhere, so the loss will fail it.
+     */
+    if (fence->group == fence->job->ranks && !seats_are_in(fence))
+        job_report_absence(fence->job, fence->lost_rank, fence->round, false);
     messages_replay(fence->job->node, &fence->early);
     advance(fence);
 }
@@ -344,12 +409,15 @@ void fence_take_request(struct node *node, struct message *message, struct reade
         return;
     write_raw(&seat->puts, body->next, body->left);
     writer_free(&message->body);
-    /* A rank that has closed and opened again resumes the round that it had entered. */
     if (seat->next_round <= fence->round)
         seat->puts_given = seat->puts.length;
-    seat->next_round = fence->round + 1;
+    /* A rank may enter the next round while this one gathers, if it was failed early or has closed.
+     */
+    if (!is_ahead(fence, seat))
+        seat->next_round = MAX(seat->next_round, fence->round) + 1;
     seat->waits = true;
     seat->request = *message;
+    answer_if_doomed(fence, seat);
     advance(fence);
 }
 

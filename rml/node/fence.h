@@ -13,7 +13,12 @@
 struct fence *fence_create(struct endpoint *group);
 void fence_destroy(struct fence *fence);
 
-void fence_rank_ended(struct fence *fence, const struct endpoint *rank);
+/* Returns the first round that the rank has not entered. */
+uint64_t fence_rank_ended(struct fence *fence, const struct endpoint *rank);
+/* That round is sure to fail for want of that rank, so nobody need wait for it to gather. */
+void fence_doom(struct fence *fence, uint64_t round, uint32_t rank);
+/* The daemon that concludes each round before this one does, or NO_DAEMON. */
+uint32_t fence_parent(const struct fence *fence);
 /* Some daemon may have been lost. */
 void fence_tree_changed(struct fence *fence);
 

@@ -9,11 +9,13 @@
 #include "rml/node/store.h"
 #include "util/error.h"
 
-static void report_failure(const struct job *job, uint32_t rank, int wait_status, const char *text)
+/* In a larger job, ordinary exits would be too many to tell everyone of. */
+enum { SMALL_JOB_RANKS = 1024 };
+
+static void report_failure(const struct job *job, int wait_status, const char *text)
 {
     struct writer body = {0};
     write_u32(&body, job->number);
-    write_u32(&body, rank);
     write_int(&body, wait_status);
     write_string(&body, text);
     message_send(job->node, ROOT_DAEMON, CONTROL_FAILURE, &body);
@@ -58,7 +60,7 @@ static void start_shepherd(struct job *job, uint32_t index)
     job->shepherds = create_group(job, name.job, &job->shepherd, 1);
     if (node->io->start_shepherd(node->host, name, job->shepherd->token) == 0)
         return;
-    report_failure(job, NO_RANK, W_EXITCODE(EXIT_FAILURE, 0), bugle_last_error());
+    report_failure(job, W_EXITCODE(EXIT_FAILURE, 0), bugle_last_error());
     node_shepherd_ended(node, job->number, W_EXITCODE(EXIT_FAILURE, 0));
 }
 
@@ -112,12 +114,25 @@ static void count_exit(struct job *job)
     message_send(job->node, ROOT_DAEMON, CONTROL_JOB_EXITED, &body);
 }
 
+void job_report_absence(const struct job *job, uint32_t rank, uint64_t round, bool is_urgent)
+{
+    struct writer body = {0};
+    write_u32(&body, job->number);
+    write_u32(&body, rank);
+    write_u64(&body, round);
+    write_u32(&body, is_urgent);
+    message_send(job->node, ROOT_DAEMON, CONTROL_RANK_ENDED, &body);
+}
+
 void job_end_rank(struct endpoint *rank, int wait_status)
 {
     if (rank->ended)
         return;
     exits_end(rank, wait_status);
-    fence_rank_ended(rank->job->ranks->fence, rank);
+    uint64_t round = fence_rank_ended(rank->job->ranks->fence, rank);
+    uint32_t size = rank->job->layout.size;
+    if (size > 1 && (wait_status || size <= SMALL_JOB_RANKS))
+        job_report_absence(rank->job, rank->name.rank, round, wait_status != 0);
     count_exit(rank->job);
 }
 
@@ -169,7 +184,7 @@ void job_take_rank_exited(struct node *node, struct message *message, struct rea
         return;
     /* The root hears of the failure before any peer can fail because of it. */
     if (wait_status)
-        report_failure(job, number, wait_status, text);
+        report_failure(job, wait_status, text);
     job_end_rank(rank, wait_status);
 }
 
@@ -194,7 +209,7 @@ void job_forget_shepherd(struct node *node, bugle_name_t sender)
         error_describe(WIFSIGNALED(status) ? "the job's shepherd was killed by signal %d"
                                            : "the job's shepherd exited with status %d",
                        WIFSIGNALED(status) ? WTERMSIG(status) : WEXITSTATUS(status));
-        report_failure(job, NO_RANK, W_EXITCODE(EXIT_FAILURE, 0), bugle_last_error());
+        report_failure(job, W_EXITCODE(EXIT_FAILURE, 0), bugle_last_error());
     }
     for (uint32_t i = 0; i < job->ranks->member_count; i++)
         job_end_rank(job->ranks->members[i], W_EXITCODE(0, SIGKILL));
@@ -216,12 +231,17 @@ void job_take_signal(struct node *node, struct message *message, struct reader *
                         &message->body);
 }
 
-void job_take_rank_failed(struct node *node, struct message *message UNUSED, struct reader *body)
+void job_take_ranks_ended(struct node *node, struct message *message UNUSED, struct reader *body)
 {
-    bugle_name_t name = read_name(body);
-    struct job *job = body->failed ? NULL : find_hosted(node, name.job);
-    if (job)
-        exits_warn_senders(job, name.rank);
+    struct job *job = find_hosted(node, read_u32(body));
+    while (job && body->left) {
+        uint32_t rank = read_u32(body);
+        uint64_t round = read_u64(body);
+        if (body->failed)
+            return;
+        exits_warn_senders(job, rank);
+        fence_doom(job->ranks->fence, round, rank);
+    }
 }
 
 static void mourn(struct job *job, uint32_t daemon)

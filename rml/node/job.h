@@ -78,6 +78,8 @@ message_handler jobs_take_located, jobs_take_ping;
 /* ---- job.c ---- */
 
 void job_end_rank(struct endpoint *rank, int wait_status);
+/* Has the root tell the whole job that a rank has gone, and will miss that round of its fence. */
+void job_report_absence(const struct job *job, uint32_t rank, uint64_t round, bool is_urgent);
 /* Tells the root once nothing of the job is left to send from here. */
 void job_review(struct job *job);
 /* The last message of `sender`, which may be a shepherd, has been handled. */
@@ -87,6 +89,6 @@ void job_tree_changed(struct job *job);
 void job_drop_ranks(struct job *job);
 
 message_handler job_take_launch, job_take_signal, job_take_end, job_take_assignment,
-    job_take_rank_exited, job_take_rank_failed;
+    job_take_rank_exited, job_take_ranks_ended;
 
 #endif

@@ -57,6 +57,7 @@ static const struct {
     [CONTROL_LOCATE] = {directory_take_locate, FROM_DAEMON | AT_ROOT},
     [CONTROL_ENROL] = {directory_take_enrol, FROM_DAEMON | AT_ROOT},
     [CONTROL_FAILURE] = {directory_take_failure, FROM_DAEMON | AT_ROOT},
+    [CONTROL_RANK_ENDED] = {directory_take_rank_ended, FROM_DAEMON | AT_ROOT},
     [CONTROL_JOB_EXITED] = {directory_take_progress, FROM_DAEMON | AT_ROOT},
     [CONTROL_JOB_DRAINED] = {directory_take_progress, FROM_DAEMON | AT_ROOT},
 
@@ -66,7 +67,7 @@ static const struct {
     [CONTROL_LAUNCH] = {job_take_launch, FROM_ROOT},
     [CONTROL_SIGNAL] = {job_take_signal, FROM_ROOT},
     [CONTROL_JOB_END] = {job_take_end, FROM_ROOT},
-    [CONTROL_RANK_FAILED] = {job_take_rank_failed, FROM_ROOT},
+    [CONTROL_RANKS_ENDED] = {job_take_ranks_ended, FROM_ROOT},
     [CONTROL_DISMISS] = {members_take_dismiss, FROM_ROOT},
 
     [CONTROL_SENDER_GONE] = {take_sender_gone, FROM_DAEMON},
@@ -113,36 +114,64 @@ void messages_discard(struct list *parked)
 
 /* ---- Sending ---- */
 
-void message_send_to(struct node *node, bugle_name_t to, uint32_t daemon, enum control kind,
-                     const struct writer *body)
+static struct parcel *wrap(enum control kind, const struct writer *body)
 {
-    if (body->failed)
-        out_of_memory();
+    struct parcel *parcel = NEW(struct parcel);
+    struct writer *records = &parcel->records;
+    size_t done = 0;
+    parcel->holders = 1;
+    records->failed = body->failed;
+    must(writer_reserve(records,
+                        body->length + (body->length / FRAGMENT_BYTES + 1) * FIRST_HEAD_BYTES));
+    do {
+        struct fragment fragment = fragment_at(kind, 0, body->length, done);
+        fragment_store_head(records->bytes + records->length, &fragment);
+        records->length += fragment_head_bytes(fragment.type);
+        if (fragment.length)
+            write_raw(records, body->bytes + done, fragment.length);
+        done += fragment.length;
+    } while (done < body->length);
+    return parcel;
+}
+
+/* Wraps the body when it first has to. */
+static void deliver(struct node *node, bugle_name_t to, uint32_t daemon, enum control kind,
+                    const struct writer *body, struct parcel **parcel)
+{
     if (name_equal(to, node->self->name)) {
         struct message *message = message_create(to, daemon, kind);
+        message->body.failed = body->failed;
         write_raw(&message->body, body->bytes, body->length);
         post(node, message);
         return;
     }
-    struct outflow *flow = outflow_open(node->self, to, daemon);
-    size_t done = 0;
-    do {
-        uint8_t record[RECORD_MAX_BYTES];
-        struct fragment fragment = fragment_at(kind, 0, body->length, done);
-        uint8_t *payload = fragment_store_head(record, &fragment);
-        if (fragment.length)
-            memcpy(payload, body->bytes + done, fragment.length);
-        outflow_append(flow, record, (size_t)(payload - record) + fragment.length);
-        done += fragment.length;
-    } while (done < body->length);
+    if (!*parcel)
+        *parcel = wrap(kind, body);
+    outflow_append_parcel(outflow_open(node->self, to, daemon), *parcel);
+}
+
+void message_send_to(struct node *node, bugle_name_t to, uint32_t daemon, enum control kind,
+                     const struct writer *body)
+{
+    struct parcel *parcel = NULL;
+    deliver(node, to, daemon, kind, body, &parcel);
+    parcel_release(parcel);
+}
+
+void message_send_all(struct node *node, const uint32_t *daemons, uint32_t count, enum control kind,
+                      struct writer *body)
+{
+    struct parcel *parcel = NULL;
+    for (uint32_t i = 0; i < count; i++)
+        deliver(node, daemon_name(daemons[i]), daemons[i], kind, body, &parcel);
+    parcel_release(parcel);
+    writer_free(body);
 }
 
 void message_send(struct node *node, uint32_t daemon, enum control kind, struct writer *body)
 {
     struct writer empty = {0};
-    body = body ? body : &empty;
-    message_send_to(node, daemon_name(daemon), daemon, kind, body);
-    writer_free(body);
+    message_send_all(node, &daemon, 1, kind, body ? body : &empty);
 }
 
 static void answer(struct node *node, const struct message *request, int error, const void *bytes,

@@ -36,6 +36,9 @@ void message_destroy(struct message *message); /* accepts NULL */
 void message_send(struct node *node, uint32_t daemon, enum control kind, struct writer *body);
 void message_reply(struct node *node, const struct message *request, struct writer *result);
 
+/* Empties the writer. However many daemons there are, it keeps one copy. */
+void message_send_all(struct node *node, const uint32_t *daemons, uint32_t count, enum control kind,
+                      struct writer *body);
 void message_send_to(struct node *node, bugle_name_t to, uint32_t daemon, enum control kind,
                      const struct writer *body);
 /* Answers a request with `error` and the text of bugle_last_error. */

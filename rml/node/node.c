@@ -87,7 +87,7 @@ uint64_t node_tick_ms(const struct node *node)
 {
     /* An idle clock drops each tick's lateness, so both ends time a grace with the busy one. */
     bool busy = !list_is_empty(&node->unsettled_outflows) || node->cut_off ||
-                members_have_suspects(node->members);
+                members_have_suspects(node->members) || directory_has_news(node->directory);
     return busy ? TICK_BUSY_MS : TICK_IDLE_MS;
 }
 
@@ -97,6 +97,7 @@ void node_tick(struct node *node, uint64_t elapsed_ms)
     outflows_tick(node);
     links_tick(node);
     members_tick(node);
+    directory_tick(node);
     jobs_tick(node);
 }
 

@@ -102,6 +102,7 @@ void node_shepherd_ended(struct node *node, uint32_t job_number, int wait_status
 struct identity {
     bugle_name_t name;
     uint32_t job_size, window_bytes;
+    uint32_t inherited; /* how many NOTICE_INHERITED the client must read before it sends */
 };
 
 struct identity endpoint_attach(struct endpoint *endpoint, void *port);

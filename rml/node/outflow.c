@@ -169,12 +169,26 @@ void outflow_close(struct outflow *flow, int error)
     exits_review(sender);
 }
 
-void outflow_append(struct outflow *flow, const uint8_t *records, size_t length)
+static void note_growth(struct outflow *flow)
 {
-    account(flow, queue_append(&flow->queue, records, length), 0);
     mark_unsettled(flow);
     for (uint32_t i = 0; i < flow->leg_count; i++)
         leg_wake(&flow->legs[i]);
+}
+
+void outflow_append(struct outflow *flow, const uint8_t *records, size_t length)
+{
+    account(flow, queue_append(&flow->queue, records, length), 0);
+    note_growth(flow);
+}
+
+void outflow_append_parcel(struct outflow *flow, struct parcel *parcel)
+{
+    if (parcel->records.length <= RUN_MAX_BYTES)
+        queue_append(&flow->queue, parcel->records.bytes, parcel->records.length);
+    else
+        queue_share(&flow->queue, parcel);
+    note_growth(flow);
 }
 
 void outflow_hurry(struct outflow *flow)

@@ -30,7 +30,7 @@ struct outflow {
     uint32_t leg_count;
     int error; /* to report when no leg is left open */
 
-    /* The client counts from `base`, where the stream stood when it attached. */
+    /* The client counts from `base`, what had been acknowledged when it attached. */
     uint64_t base, told_limit, told_acked;
     bool asked;       /* the client waits to be told more */
     bool left_unread; /* its sender ended with messages from the receiver still queued */
@@ -49,6 +49,8 @@ void outflow_close(struct outflow *flow, int error);
 void outflow_destroy(struct outflow *flow);
 
 void outflow_append(struct outflow *flow, const uint8_t *records, size_t length);
+/* For the daemon's own streams. */
+void outflow_append_parcel(struct outflow *flow, struct parcel *parcel);
 /* Has whatever is unacknowledged acknowledged now, rather than at leisure. */
 void outflow_hurry(struct outflow *flow);
 /* The client knows this much, and waits for more. */

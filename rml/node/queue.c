@@ -9,16 +9,16 @@ struct queue_block {
     struct queue_block *next;
     uint64_t offset;
     size_t length, capacity;
-    uint8_t bytes[];
+    struct parcel *parcel; /* which holds the bytes, or NULL if they follow */
+    const uint8_t *bytes;
+    uint8_t own_bytes[];
 };
 
-/* Blocks double in size, so that a quiet stream stays small and a busy one seldom allocates. */
-static struct queue_block *add_block(struct queue *queue, size_t length)
+static struct queue_block *add_block(struct queue *queue, size_t capacity)
 {
-    size_t doubled = queue->last ? queue->last->capacity * 2 : SMALLEST_BLOCK_BYTES;
-    size_t capacity = MIN(MAX(doubled, length), RUN_MAX_BYTES);
     struct queue_block *block = must(malloc(sizeof *block + capacity));
-    *block = (struct queue_block){.offset = queue->end, .capacity = capacity};
+    *block =
+        (struct queue_block){.offset = queue->end, .capacity = capacity, .bytes = block->own_bytes};
     *(queue->last ? &queue->last->next : &queue->first) = block;
     queue->last = block;
     return block;
@@ -27,13 +27,39 @@ static struct queue_block *add_block(struct queue *queue, size_t length)
 size_t queue_append(struct queue *queue, const uint8_t *records, size_t length)
 {
     struct queue_block *block = queue->last;
-    bool fits = block && length <= block->capacity - block->length;
+    bool fits = block && block->length + length <= block->capacity;
+    /* Blocks double in size, so that a quiet stream stays small and a busy one seldom allocates. */
+    size_t doubled = block ? block->capacity * 2 : SMALLEST_BLOCK_BYTES;
     if (!fits)
-        block = add_block(queue, length);
-    memcpy(block->bytes + block->length, records, length);
+        block = add_block(queue, CLAMP(doubled, length, RUN_MAX_BYTES));
+    memcpy(block->own_bytes + block->length, records, length);
     block->length += length;
     queue->end += length;
     return fits ? 0 : block->capacity;
+}
+
+void parcel_release(struct parcel *parcel)
+{
+    if (!parcel || --parcel->holders > 0)
+        return;
+    writer_free(&parcel->records);
+    free(parcel);
+}
+
+void queue_share(struct queue *queue, struct parcel *parcel)
+{
+    const uint8_t *next = parcel->records.bytes, *end = next + parcel->records.length;
+    while (next < end) {
+        struct queue_block *block = add_block(queue, 0);
+        block->parcel = parcel;
+        block->bytes = next;
+        parcel->holders++;
+        while (next < end &&
+               (size_t)(next - block->bytes) + header_span(load32(next)) <= RUN_MAX_BYTES)
+            next += header_span(load32(next));
+        block->length = (size_t)(next - block->bytes);
+        queue->end += block->length;
+    }
 }
 
 struct slice queue_slice(const struct queue *queue, uint64_t offset)
@@ -57,6 +83,7 @@ size_t queue_release(struct queue *queue, uint64_t offset)
         struct queue_block *block = queue->first;
         queue->first = block->next;
         freed += block->capacity;
+        parcel_release(block->parcel);
         free(block);
     }
     if (!queue->first)

@@ -22,6 +22,8 @@ struct record {
     bool ending;                 /* its ranks have been told to */
     struct writer failure;       /* the first, as a wait's reply gives it */
     struct writer failures;      /* the rank and wait status of each */
+    struct writer news; /* ranks that have ended, and the fence that each misses, to tell the job */
+    struct list of_news;
     uint32_t announced;
     bool launched; /* rather than joined from outside */
     struct list names, waits;
@@ -35,7 +37,7 @@ struct owner {
 struct directory {
     uint32_t last_number;
     struct table records, owners;
-    struct list in_order, history;
+    struct list in_order, history, with_news;
     size_t history_count;
     struct registry *registry;
 };

@@ -2,7 +2,7 @@
 
 #include <uthash.h>
 
-#include "rml/node/job.h"
+#include "rml/node/fence.h"
 #include "util/error.h"
 
 /* A value is found by its owner's rank followed by its key. */
@@ -113,10 +113,15 @@ void store_add(struct store *store, uint32_t rank, struct reader puts)
 static const struct store *store_for(struct node *node, bugle_name_t owner, struct message *request)
 {
     const struct endpoint *group = endpoint_find(node, all_ranks(owner.job));
-    if (group && owner.rank < job_size(group->job, owner.job))
-        return group->store;
-    if (jobs_serve_here(node, owner, request))
+    if (group && owner.rank < job_size(group->job, owner.job)) {
+        /* A stranger may have heard of a fence that has not concluded here yet, but has at the top.
+         */
+        if (request->from.job == owner.job || fence_parent(group->fence) == NO_DAEMON)
+            return group->store;
+        message_forward(node, request, fence_parent(group->fence));
+    } else if (jobs_serve_here(node, owner, request)) {
         message_refuse(node, request, fail(BUGLE_ENOTFOUND, "job %u has no keys", owner.job));
+    }
     return NULL;
 }
 

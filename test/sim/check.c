@@ -147,7 +147,8 @@ void check_fence(const struct client *rank, uint32_t round, int error)
         failed_by_now |= rank->outcomes[i] != 0;
     for (const struct client *other = job->ranks; other < job->ranks + job->size; other++) {
         has_dead |= !client_is_live(other);
-        REQUIRE(other->rounds_entered > round || (!client_is_live(other) && failed_by_now),
+        /* A round that is sure to fail does so without waiting for everyone. */
+        REQUIRE(error || other->rounds_entered > round || (!client_is_live(other) && failed_by_now),
                 "%u.%d leaves round %u, which %u.%d has not entered", NAME(rank->name), round,
                 NAME(other->name));
         REQUIRE(other->rounds_done <= round || !host_is_live(other->host) ||

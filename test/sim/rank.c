@@ -115,7 +115,8 @@ void rank_take_reply(struct client *rank, enum control kind, uint32_t argument, 
     if (kind == REQUEST_FENCE) {
         check_fence(rank, argument, error);
         rank->outcomes[rank->rounds_done++] = error;
-        get_values(rank, argument);
+        if (!error)
+            get_values(rank, argument);
         if (sim.phase == PHASE_CALM || rank->job->eager)
             enter_fence(rank);
     } else if (kind == REQUEST_GET) {

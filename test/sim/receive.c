@@ -71,7 +71,7 @@ static void take_notice(struct client *client, const struct note *notice)
         peer->acked = notice->second;
         peer->asked = false;
         check_acked(client, peer);
-    } else if (notice->type == NOTICE_CLOSED) {
+    } else if (notice->type == NOTICE_CLOSED || notice->type == NOTICE_ENDED) {
         check_closed(client, peer, -(int)notice->first);
         peer->closed = true;
         sends_drop(client, peer);

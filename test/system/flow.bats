@@ -53,8 +53,12 @@ load api/scenario
     BUGLE_UNMATCHED=1 across 3 unmatched_limit
 }
 
-@test "two blocking sends that wait for each other above the limit get an error" {
-    BUGLE_UNMATCHED=1 across 2 mutual_sends_above_the_limit
+@test "a message longer than the rings can be sent with a timeout of 0" {
+    across 2 long_message_is_sent_by_polling
+}
+
+@test "blocking sends that wait in a circle above the limit get an error" {
+    BUGLE_UNMATCHED=1 across 3 mutual_sends_above_the_limit
     BUGLE_UNMATCHED=1 across 1 mutual_sends_above_the_limit
 }
 

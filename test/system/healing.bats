@@ -33,6 +33,29 @@ load faults
     exits_with $! 0
 }
 
+@test "order and flush cover what a rank sent before it closed and opened again" {
+    start_daemons 2
+    note_pids
+    bugle run -n 2 --map-by node "$PROGRAMS/traffic" reopen 3>&- &
+    wait_until has_reached ready 1
+    kill -STOP "${PIDS[1]}"
+    touch stopped
+    wait_until has_reached reopened 1
+    kill -CONT "${PIDS[1]}"
+    exits_with $! 0
+}
+
+@test "callbacks get the messages that a daemon delivered before it died" {
+    start_daemons 1
+    "$PROGRAMS/traffic" orphan 3>&- &
+    wait_until has_reached ready 1
+    note_pids # which the daemon answers only after it has passed the messages on
+    kill -KILL "${PIDS[0]}"
+    wait_until has_ended "${PIDS[0]}"
+    touch killed
+    exits_with $! 0
+}
+
 @test "traffic survives several deaths at once, of a parent with its child too" {
     start_daemons 12
     note_pids

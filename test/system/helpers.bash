@@ -73,7 +73,7 @@ watch_the_time() {
 }
 
 common_setup() {
-    unset "${!BUGLE_@}" "${!PMI_@}" "${!PMIX_@}" "${!OMPI_@}" "${!SLURM_@}"
+    unset "${!BUGLE_@}" "${!PMI_@}" "${!PMIX_@}" "${!OMPI_@}" "${!SLURM_@}" "${!OMP_@}" PKG_CONFIG_PATH
     TEST_DIR=$(mktemp -d "${BATS_TMPDIR:-/tmp}/bugle-test.XXXXXX")
     mkdir "$TEST_DIR/tmp" "$TEST_DIR/work"
     cd "$TEST_DIR/work" || return

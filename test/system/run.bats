@@ -60,9 +60,9 @@ placement() {
         <(sh -c "$show" sh "$ODD" "" -n --help)
 }
 
-@test "a rank has only the standard descriptors, and no signal blocked or ignored" {
-    run -0 bugle run -n 1 sh -c 'ls /proc/$$/fd'
-    [[ ${lines[*]} == "0 1 2" ]]
+@test "a rank has only the standard descriptors and PMI_FD, and no signal blocked or ignored" {
+    run -0 bugle run -n 1 sh -c 'echo $PMI_FD; ls -v /proc/$$/fd'
+    [[ ${lines[*]:1} == "0 1 2 ${lines[0]}" ]]
     run -0 env --ignore-signal=PIPE,CHLD,QUIT --block-signal=USR1 \
         bugle run -n 1 awk '/^Sig(Blk|Ign)/ { print substr($2, 10) }' /proc/self/status
     [[ ${lines[*]} == "0000000 0000000" ]]

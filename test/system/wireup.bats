@@ -20,6 +20,14 @@ load api/scenario
     both_ways 5 fence_survives_exit
 }
 
+@test "a fence that an ended rank has missed fails without waiting for the others" {
+    both_ways 3 doomed_fence_fails_at_once
+}
+
+@test "a fence says when a rank cannot enter it for a send that is held back" {
+    BUGLE_UNMATCHED=1 across 2 fence_reports_held_sender
+}
+
 @test "a ping is answered for a busy rank and by every daemon" {
     across 2 ping
 }

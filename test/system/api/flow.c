@@ -160,13 +160,13 @@ static void stalled_sender_yields_its_receive(void)
     free(bytes.iov_base);
 }
 
-/* Whoever gets the error makes way, and then both messages arrive whole. */
+/* Whoever gets the error makes way, and then every message arrives whole. */
 static void mutual_sends_above_the_limit(void)
 {
     struct iovec out = make_pattern(rank, PLENTY_BYTES), in = make_room(PLENTY_BYTES);
     struct tally tally = {0};
-    uint32_t other = size - 1 - rank;
-    int error = bugle_rml_send(b, peer(other), 0, &out, 1, FOREVER);
+    uint32_t next = (rank + 1) % size, other = (rank + size - 1) % size;
+    int error = bugle_rml_send(b, peer(next), 0, &out, 1, FOREVER);
     if (error) {
         FAILS(error, BUGLE_ESTUCK, "post the receives first");
         give_sign("stuck");
@@ -174,11 +174,24 @@ static void mutual_sends_above_the_limit(void)
     CHECK(has_sign("stuck"));
     OK(bugle_rml_recv_nb(b, from(other, 0), &in, 1, 0, count_call, &tally));
     if (error)
-        OK(bugle_rml_send(b, peer(other), 0, &out, 1, FOREVER));
+        OK(bugle_rml_send(b, peer(next), 0, &out, 1, FOREVER));
     await_calls(&tally, 1);
     CHECK(!tally.status.error && is_pattern(in.iov_base, other, PLENTY_BYTES));
     free(in.iov_base);
     free(out.iov_base);
+}
+
+static void long_message_is_sent_by_polling(void)
+{
+    struct iovec bytes = make_pattern(1, PLENTY_BYTES);
+    int error = BUGLE_ETIMEDOUT;
+    while (rank == 1 && error == BUGLE_ETIMEDOUT)
+        error = bugle_rml_send(b, peer(0), 0, &bytes, 1, 0);
+    if (rank == 1)
+        OK(error);
+    else
+        receive_pattern(from(1, 0), 1, PLENTY_BYTES);
+    free(bytes.iov_base);
 }
 
 static void many_large_senders(void)
@@ -206,5 +219,6 @@ const struct scenario flow_scenarios[] = {SCENARIO(exchange_100_mb),
                                           SCENARIO(unmatched_limit),
                                           SCENARIO(stalled_sender_yields_its_receive),
                                           SCENARIO(mutual_sends_above_the_limit),
+                                          SCENARIO(long_message_is_sent_by_polling),
                                           SCENARIO(many_large_senders),
                                           {0}};

@@ -81,6 +81,37 @@ static void fence_survives_exit(void)
     get_pattern(size - 1, "survivor", size - 1, 8);
 }
 
+/* Rank 1 ends, and rank 2 will not enter until rank 0 has seen the fence fail. */
+static void doomed_fence_fails_at_once(void)
+{
+    if (rank == 1)
+        return;
+    if (rank == 2)
+        CHECK_EQUAL(receive_number(from(0, 0)), 7);
+    put_pattern("first", rank, 8);
+    FAILS(bugle_fence(b, FOREVER), BUGLE_EPEERLOST, "rank 1");
+    CHECK_EQUAL(bugle_rml_send(b, peer(1), 0, NULL, 0, FOREVER), BUGLE_EPEERLOST);
+    put_pattern("second", rank + 10, 8);
+    if (rank == 0) {
+        CHECK_EQUAL(bugle_fence(b, BRIEFLY_MS), BUGLE_ETIMEDOUT);
+        send_number(peer(2), 0, 7);
+    }
+    OK(bugle_fence(b, FOREVER));
+    get_pattern(2 - rank, "first", 2 - rank, 8);
+    get_pattern(2 - rank, "second", 12 - rank, 8);
+}
+
+static void fence_reports_held_sender(void)
+{
+    if (rank == 1) {
+        send_pattern(peer(0), 0, 1, PLENTY_BYTES);
+    } else {
+        FAILS(bugle_fence(b, FOREVER), BUGLE_ESTUCK, "rank 1 cannot enter");
+        receive_pattern(from(1, 0), 1, PLENTY_BYTES);
+    }
+    OK(bugle_fence(b, FOREVER));
+}
+
 static void ping(void)
 {
     enum { DAEMONS = 7 };
@@ -105,5 +136,7 @@ const struct scenario wireup_scenarios[] = {SCENARIO(values_follow_fences),
                                             SCENARIO(largest_key_and_value),
                                             SCENARIO(fence_resumes_after_timeout),
                                             SCENARIO(fence_survives_exit),
+                                            SCENARIO(doomed_fence_fails_at_once),
+                                            SCENARIO(fence_reports_held_sender),
                                             SCENARIO(ping),
                                             {0}};

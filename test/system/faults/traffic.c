@@ -160,6 +160,66 @@ static void ping(bugle_t *b)
     REFUSED(bugle_ping(b, (bugle_name_t){0, 1}, FOREVER, NULL), BUGLE_EPEERLOST, "daemon 1");
 }
 
+/* ---- reopen: rank 1's daemon is stopped, from "ready" until "reopened" ---- */
+
+static void await_file(const char *name)
+{
+    while (access(name, F_OK) != 0)
+        usleep(1000);
+}
+
+static void reopen(bugle_t *b)
+{
+    enum { MESSAGES = 100 };
+    bugle_status_t status;
+    OK(bugle_fence(b, FOREVER));
+    bugle_name_t sender = rank_of(b, 0), receiver = rank_of(b, 1);
+    for (uint64_t tag = 0; bugle_self(b).rank == 1 && tag <= MESSAGES; tag++) {
+        OK(bugle_rml_recv(b, (bugle_match_t){sender, 0, UINT64_MAX}, NULL, 0, 0, FOREVER, &status));
+        EXPECT(status.tag, tag);
+    }
+    if (bugle_self(b).rank == 1)
+        return;
+    tally("ready");
+    await_file("stopped");
+    for (uint64_t tag = 0; tag < MESSAGES; tag++)
+        OK(bugle_rml_send(b, receiver, tag, NULL, 0, FOREVER));
+    close_early(b);
+    OK(bugle_open(&b, 0));
+    EXPECT(bugle_rml_flush(b, HELD_MS), BUGLE_ETIMEDOUT);
+    EXPECT(bugle_rml_send(b, rank_of(b, BUGLE_ALL_RANKS), MESSAGES, NULL, 0, HELD_MS),
+           BUGLE_ETIMEDOUT);
+    tally("reopened");
+    OK(bugle_rml_send(b, rank_of(b, BUGLE_ALL_RANKS), MESSAGES, NULL, 0, FOREVER));
+    OK(bugle_close(b));
+}
+
+/* ---- orphan: a job of one, whose daemon is killed between "ready" and "killed" ---- */
+
+static void count(const bugle_status_t *status, const struct iovec *iov UNUSED, int iovecs UNUSED,
+                  void *arg)
+{
+    *(int *)arg += !status->error;
+}
+
+static void orphan(bugle_t *b)
+{
+    enum { MESSAGES = 3000 };
+    int arrived = 0;
+    OK(bugle_rml_send(b, bugle_self(b), 1, NULL, 0, FOREVER));
+    OK(receive_any(b, bugle_self(b)));
+    for (int i = 0; i < MESSAGES; i++)
+        OK(bugle_rml_send(b, bugle_self(b), 0, NULL, 0, FOREVER));
+    OK(bugle_rml_recv_nb(b, (bugle_match_t){BUGLE_ANY, 0, 0}, NULL, 0, BUGLE_PERSISTENT, count,
+                         &arrived));
+    CHECK(bugle_fd(b) >= 0);
+    tally("ready");
+    await_file("killed");
+    while (bugle_progress(b, 0) >= 0)
+        ;
+    EXPECT(arrived, MESSAGES);
+}
+
 /* ---- limits ---- */
 
 static void put_too_much(bugle_t *b, const char *bytes)
@@ -195,10 +255,7 @@ static void limits(bugle_t *b)
     free(bytes);
 }
 
-const struct scenario scenarios[] = {{"rounds", rounds, false},
-                                     {"survive", survive, false},
-                                     {"flood", flood, false},
-                                     {"stuck", stuck, false},
-                                     {"ping", ping, false},
-                                     {"limits", limits, false},
-                                     {0}};
+const struct scenario scenarios[] = {
+    {"rounds", rounds, false}, {"survive", survive, false}, {"flood", flood, false},
+    {"stuck", stuck, false},   {"ping", ping, false},       {"reopen", reopen, false},
+    {"orphan", orphan, false}, {"limits", limits, false},   {0}};

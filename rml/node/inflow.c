@@ -248,6 +248,14 @@ static bool may_open_stream(const struct node *node, const struct frame *frame)
     return frame->offset == 0 && (!control || frame->gones_sent >= control->last_gone);
 }
 
+static bool has_launch_in_inbox(const struct node *node)
+{
+    LIST_EACH (message, &node->inbox, struct message, place)
+        if (message->kind == CONTROL_LAUNCH)
+            return true;
+    return false;
+}
+
 void inflow_take_data(struct node *node, const struct frame *frame)
 {
     struct inflow *flow = inflow_find(node, frame->from, frame->to);
@@ -257,7 +265,7 @@ void inflow_take_data(struct node *node, const struct frame *frame)
          * if the launch may be among the messages that have just come, it is asked for again. */
         if (frame->to.job == DAEMON_JOB || job_get(node, frame->to.job)->state != JOB_LOCATING)
             answer_without_stream(node, frame, ACK_CLOSED);
-        else if (!list_is_empty(&node->inbox))
+        else if (has_launch_in_inbox(node))
             answer_without_stream(node, frame, ACK_REWIND);
     } else if (!flow && (receiver->ended || !may_open_stream(node, frame))) {
         answer_without_stream(node, frame, receiver->ended ? ACK_CLOSED : ACK_REWIND);

@@ -16,10 +16,11 @@ void gone_watch(struct engine *engine, struct peer *peer)
 static bool is_talking_to_itself(const struct engine *engine, const struct peer *own_group)
 {
     const struct peer *self = peer_find(engine, engine->self);
-    return !list_is_empty(&own_group->sends) ||
-           (self ? !list_is_empty(&self->sends) || is_listed(&self->held) ||
-                       self->taken < self->written + own_group->written
-                 : own_group->written > 0);
+    uint64_t broadcast = own_group->written - own_group->inherited;
+    if (!list_is_empty(&own_group->sends) || !self)
+        return !list_is_empty(&own_group->sends) || broadcast > 0;
+    return !list_is_empty(&self->sends) || is_listed(&self->held) ||
+           self->taken < self->written - self->inherited + broadcast;
 }
 
 /* One rank at a time is watched, since one that lives is enough. Past the last, there is none. */

@@ -24,6 +24,7 @@ struct peer {
     bool is_internal; /* some of its messages are for the library */
 
     uint64_t written, limit, acked; /* offsets in the stream to it */
+    uint64_t inherited;             /* of what is written, by an earlier attachment */
     bool asked;                     /* for credit, and not yet answered */
     int closed;                     /* the error that sends get */
     bool left_unread;               /* it ended before it was handed all of them */

@@ -107,7 +107,7 @@ void send_take_credit(struct engine *engine, struct peer *peer, uint64_t limit, 
 
 void send_take_inherited(struct engine *engine, struct peer *peer, uint64_t bytes)
 {
-    peer->written = bytes;
+    peer->written = peer->inherited = bytes;
     if (peer != peer->group)
         list_append(&peer->group->unsettled, &peer->of_group);
     engine->inheritance_due--;

@@ -5,7 +5,8 @@
 #include "libclient/send.h"
 #include "libclient/wireup.h"
 
-enum { CIRCLE_MAX_HOPS = 4096 };
+/* Beside the count of hops: another thread of the sender's has entered a fence. */
+enum { CIRCLE_MAX_HOPS = 4096, SENDER_IN_FENCE = 1 << 16 };
 
 /* The receive that will take a held peer's next message once it is free of another's, or NULL. */
 static struct receive *awaited_receive(const struct engine *engine, const struct peer *held)
@@ -64,14 +65,20 @@ void stuck_note_idle(struct engine *engine, uint64_t idle_ns)
     }
 }
 
+static void pass_word(struct engine *engine, const struct send *send, uint64_t origin,
+                      uint64_t hops)
+{
+    uint64_t in_fence = wireup_is_in_fence(engine->wireup) ? SENDER_IN_FENCE : 0;
+    send_order(engine, &(struct note){ORDER_STALLED, send->peer->name, origin, hops | in_fence});
+}
+
 /* Only the receiver knows whether it is slow, or is itself blocked. So word of a stalled send goes
  * to it, and on to whomever it is sending to. If the word comes back, the senders form a circle. */
 void stuck_note_stall(struct engine *engine, struct send *send)
 {
     engine->stalled_send = send;
     if (!send->peer->is_internal && !engine->orders.length)
-        send_order(engine,
-                   &(struct note){ORDER_STALLED, send->peer->name, name_number(engine->self), 0});
+        pass_word(engine, send, name_number(engine->self), 0);
 }
 
 void stuck_take_stalled(struct engine *engine, struct peer *peer, uint64_t origin, uint64_t hops)
@@ -80,12 +87,12 @@ void stuck_take_stalled(struct engine *engine, struct peer *peer, uint64_t origi
     if (!is_listed(&peer->held) || awaited_receive(engine, peer))
         return;
     if (!send || send->operation.done) {
-        if (peer->name.job == engine->self.job)
+        if (peer->name.job == engine->self.job && !(hops & SENDER_IN_FENCE))
             wireup_take_stalled(engine, peer->name.rank);
     } else if (origin == name_number(engine->self)) {
         send->operation.status.peer = peer->name;
         send_finish(engine, send, BUGLE_ESTUCK);
-    } else if (hops < CIRCLE_MAX_HOPS) {
-        send_order(engine, &(struct note){ORDER_STALLED, send->peer->name, origin, hops + 1});
+    } else if (hops % SENDER_IN_FENCE < CIRCLE_MAX_HOPS) {
+        pass_word(engine, send, origin, hops % SENDER_IN_FENCE + 1);
     }
 }

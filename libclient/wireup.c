@@ -7,6 +7,7 @@
 #include <uthash.h>
 
 #include "libclient/request.h"
+#include "libclient/stuck.h"
 
 enum {
     LABEL_BYTES = NAME_BYTES + BUGLE_MAX_KEY_BYTES + 1,
@@ -28,7 +29,7 @@ struct wireup {
     struct writer puts; /* that no fence has carried yet */
     struct request fence;
     bool in_fence, fence_awaited;
-    uint64_t fences_entered;
+    uint64_t fences_entered, awaited_since_ns;
     uint32_t stalled_rank; /* that keeps the awaited fence from ending, or NO_RANK */
 };
 
@@ -146,8 +147,16 @@ static int enter_fence(bugle_t *b, struct wireup *wireup)
     return error;
 }
 
+bool wireup_is_in_fence(const struct wireup *wireup)
+{
+    return wireup->in_fence && !wireup->fence.done;
+}
+
+/* Word that was already waiting may be out of date. A sender that is still stuck repeats it. */
 void wireup_take_stalled(struct engine *engine, uint32_t rank)
 {
+    if (clock_ns() - engine->wireup->awaited_since_ns < (uint64_t)STUCK_MS / 2 * NS_PER_MS)
+        return;
     engine->wireup->stalled_rank = rank;
     engine_stir(engine);
 }
@@ -175,7 +184,8 @@ static int fence(bugle_t *b, struct wireup *wireup, int timeout_ms)
     if (error)
         return error;
     wireup->in_fence = false;
-    forget_values(wireup, wireup->fences_entered);
+    /* A fence can fail before the daemon has stored what it carried. */
+    forget_values(wireup, wireup->fence.error ? 0 : wireup->fences_entered);
     return request_finish(&wireup->fence, NULL);
 }
 
@@ -188,6 +198,7 @@ int bugle_fence(bugle_t *b, int timeout_ms)
     if (wireup->fence_awaited)
         return engine_leave(b->engine, fail(BUGLE_EINVAL, "another thread is in a fence"));
     wireup->fence_awaited = true;
+    wireup->awaited_since_ns = clock_ns();
     error = fence(b, wireup, timeout_ms);
     wireup->fence_awaited = false;
     return engine_leave(b->engine, error);

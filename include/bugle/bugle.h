@@ -139,9 +139,10 @@ int bugle_ping(bugle_t *b, bugle_name_t peer, int timeout_ms, uint64_t *nanoseco
 /* Copies the value. Other processes see it after this job's next fence. */
 int bugle_put(bugle_t *b, const char *key, const void *value, size_t length);
 
-/* Waits until every rank of the job has called it. After a timeout, the next call resumes the same
- * fence, unless the last handle was closed in between. If a rank ends without calling it, it fails
- * for all the others with BUGLE_EPEERLOST, and later fences cover the survivors. */
+/* Waits until every rank of the job has called it. After a timeout or BUGLE_ESTUCK, the next call
+ * resumes the same fence, unless the last handle was closed in between. If a rank ends without
+ * calling it, it fails for all the others with BUGLE_EPEERLOST, and later fences cover the
+ * survivors. */
 int bugle_fence(bugle_t *b, int timeout_ms);
 
 /* Reads a value of any job's, or returns BUGLE_ENOTFOUND. It lasts until the caller's next fence

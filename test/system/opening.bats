@@ -134,3 +134,7 @@ kill_daemon_under() {
 @test "every error code has a text of its own" {
     "$SCENARIO" error_texts
 }
+
+@test "a rank that has opened again still learns that the rest of its job has ended" {
+    both_ways 2 reopened_rank_sees_its_job_end
+}

@@ -56,6 +56,12 @@ by_hand() {
     [[ $output == "10 (vector,(0,5,1),(0,5,1))" ]]
 }
 
+@test "a wait for a node attribute ends when no rank is left to put it" {
+    needs_libpmi2
+    run -0 bugle run -n 2 "$BATS_FILE_TMPDIR/pmi2" wait
+    [[ $output == "not found" ]]
+}
+
 @test "an abort through libpmi2 ends the job with its message" {
     needs_libpmi2
     run -1 bugle run --daemons 2 -n 4 --map-by node "$BATS_FILE_TMPDIR/pmi2" "out of tea"

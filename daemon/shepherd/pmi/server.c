@@ -30,6 +30,7 @@ struct session {
     struct writer input;
     struct call barrier, attribute; /* those that wait have a response */
     char *awaited_attribute;
+    uint32_t programs; /* that this rank has finished, each with host attributes of its own */
 };
 
 struct pmi {
@@ -221,6 +222,7 @@ static void take_finalize(struct pmi *pmi UNUSED, const struct call *call,
 {
     answer(call, NULL, NULL);
     call->session->version = 1;
+    call->session->programs++;
 }
 
 static void take_maxes(struct pmi *pmi UNUSED, const struct call *call,
@@ -250,9 +252,10 @@ static void take_job_name(struct pmi *pmi, const struct call *call,
 }
 
 /* Returns false, having refused the request, if the pair is too long. */
-static bool store(struct pair **pairs, const struct call *call, const struct pmi_message *request)
+static bool store(struct pair **pairs, const char *key, const struct call *call,
+                  const struct pmi_message *request)
 {
-    const char *key = field(request, "key"), *value = field(request, "value");
+    const char *value = field(request, "value");
     bool fits = *key && strlen(key) < KEY_BYTES && strlen(value) <= VALUE_BYTES;
     if (fits)
         pairs_set(pairs, key, value);
@@ -264,7 +267,7 @@ static void take_put(struct pmi *pmi, const struct call *call, const struct pmi_
 {
     if (pmi->puts.length > BUGLE_MAX_VALUE_BYTES - PMI_MESSAGE_MAX_BYTES) {
         answer(call, "a_host_may_put_16_MiB_between_barriers", NULL);
-    } else if (store(&pmi->values, call, request)) {
+    } else if (store(&pmi->values, field(request, "key"), call, request)) {
         write_string(&pmi->puts, field(request, "key"));
         write_string(&pmi->puts, field(request, "value"));
     }
@@ -298,31 +301,55 @@ static void take_job_attribute(struct pmi *pmi, const struct call *call,
     answer_with_value(call, pairs_get(pmi->job_attributes, field(request, "key")));
 }
 
+static char *host_key(const struct call *call, const struct pmi_message *request)
+{
+    return text_format("%u %s", call->session->programs, field(request, "key"));
+}
+
+/* An attribute cannot come once every rank here has ended or waits for one. */
+static void review_attributes(struct pmi *pmi)
+{
+    bool may_come = false;
+    for (struct session *session = pmi->sessions; session < pmi->sessions + pmi->count; session++) {
+        const char *value = session->attribute.response
+                                ? pairs_get(pmi->host_attributes, session->awaited_attribute)
+                                : NULL;
+        if (value) {
+            answer_with_value(&session->attribute, value);
+            forget(&session->attribute);
+        }
+        may_come |= !session->ended && !session->attribute.response;
+    }
+    for (uint32_t i = 0; !may_come && i < pmi->count; i++)
+        if (pmi->sessions[i].attribute.response) {
+            answer_with_value(&pmi->sessions[i].attribute, NULL);
+            forget(&pmi->sessions[i].attribute);
+        }
+}
+
 static void take_host_put(struct pmi *pmi, const struct call *call,
                           const struct pmi_message *request)
 {
-    if (!store(&pmi->host_attributes, call, request))
-        return;
-    for (struct session *session = pmi->sessions; session < pmi->sessions + pmi->count; session++)
-        if (session->attribute.response &&
-            strcmp(session->awaited_attribute, field(request, "key")) == 0) {
-            answer_with_value(&session->attribute, field(request, "value"));
-            forget(&session->attribute);
-        }
+    char *key = host_key(call, request);
+    if (store(&pmi->host_attributes, key, call, request))
+        review_attributes(pmi);
+    free(key);
 }
 
 static void take_host_get(struct pmi *pmi, const struct call *call,
                           const struct pmi_message *request)
 {
     struct session *session = call->session;
-    const char *value = pairs_get(pmi->host_attributes, field(request, "key"));
-    if (value || strcasecmp(field(request, "wait"), "TRUE") != 0 || session->attribute.response) {
-        answer_with_value(call, value);
+    char *key = host_key(call, request);
+    if (strcasecmp(field(request, "wait"), "TRUE") != 0 || session->attribute.response) {
+        answer_with_value(call, pairs_get(pmi->host_attributes, key));
+        free(key);
         return;
     }
     defer(&session->attribute, call);
     free(session->awaited_attribute);
-    session->awaited_attribute = text_copy(field(request, "key"));
+    session->awaited_attribute = key;
+    review_attributes(pmi);
 }
 
 static const char *service(const struct call *call, const struct pmi_message *request)
@@ -456,6 +483,7 @@ void pmi_rank_ended(struct pmi *pmi, uint32_t index)
         return;
     session->ended = true;
     pmi->absent += !session->barrier.response;
+    review_attributes(pmi);
     review_barrier(pmi);
 }
 

@@ -92,6 +92,23 @@ static void reopen(void)
     }
 }
 
+/* The broadcast has been received, and is still unacknowledged when its sender opens again. */
+static void reopened_rank_sees_its_job_end(void)
+{
+    if (rank == 1) {
+        await_sign("reopened");
+        return;
+    }
+    for (int i = 0; i < 2; i++) {
+        send_number(peer(BUGLE_ALL_RANKS), 0, 5);
+        CHECK_EQUAL(receive_number(from(0, 0)), 5);
+    }
+    close_bugle();
+    open_bugle(0);
+    give_sign("reopened");
+    CHECK_EQUAL(try_receive(from(BUGLE_ANY_RANK, 0), FOREVER), BUGLE_EPEERLOST);
+}
+
 static size_t count_entries(const char *path)
 {
     DIR *directory = opendir(path);
@@ -161,6 +178,7 @@ const struct scenario opening_scenarios[] = {UNOPENED_SCENARIO(open_and_report),
                                              SCENARIO(name_matches_environment),
                                              SCENARIO(two_handles),
                                              SCENARIO(reopen),
+                                             SCENARIO(reopened_rank_sees_its_job_end),
                                              UNOPENED_SCENARIO(leaves_no_trace),
                                              SCENARIO(fork_is_refused),
                                              {0}};

@@ -91,6 +91,7 @@ static void doomed_fence_fails_at_once(void)
     put_pattern("first", rank, 8);
     FAILS(bugle_fence(b, FOREVER), BUGLE_EPEERLOST, "rank 1");
     CHECK_EQUAL(bugle_rml_send(b, peer(1), 0, NULL, 0, FOREVER), BUGLE_EPEERLOST);
+    get_pattern(rank, "first", rank, 8);
     put_pattern("second", rank + 10, 8);
     if (rank == 0) {
         CHECK_EQUAL(bugle_fence(b, BRIEFLY_MS), BUGLE_ETIMEDOUT);

@@ -56,6 +56,11 @@ int main(int argc, char **argv)
     char job[PMI2_MAX_VALLEN], mapping[PMI2_MAX_VALLEN];
     int spawned, appnum, found;
     OK(PMI2_Init(&spawned, &size, &rank, &appnum));
+    if (argc > 1 && strcmp(argv[1], "wait") == 0) {
+        if (rank == 0 && PMI2_Info_GetNodeAttr("first", job, sizeof job, &found, 1) == PMI2_SUCCESS)
+            puts(found ? "found" : "not found");
+        return PMI2_Finalize();
+    }
     if (argc > 1 && rank == 1)
         PMI2_Abort(1, argv[1]);
     OK(PMI2_Job_GetId(job, sizeof job));

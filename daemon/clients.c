@@ -11,7 +11,7 @@
 #include "util/list.h"
 
 enum {
-    MAX_CLIENTS = 20000,
+    MAX_CLIENTS = 18000, /* the most ranks of a job on one host, and some more */
     GREETING_MS = 60 * MS_PER_S,
     /* A busy daemon stops looking at a ring that has been empty this many times in a row. */
     IDLE_POLLS = 1000

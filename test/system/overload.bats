@@ -52,9 +52,9 @@ survives_a_flood() {
 }
 
 @test "a client past the limit on clients is refused with the limit" {
-    ulimit -n 20100 2>/dev/null || skip "the hard limit on descriptors is too low"
+    ulimit -n 18100 2>/dev/null || skip "the hard limit on descriptors is too low"
     start_daemons 1
-    run -0 "$PROGRAMS/misfit" crowd "$(run_directories)" 19990
-    [[ $output == "a daemon serves at most 20000 processes" ]]
+    run -0 "$PROGRAMS/misfit" crowd "$(run_directories)" 17990
+    [[ $output == "a daemon serves at most 18000 processes" ]]
     wait_until all_are_up
 }

@@ -29,10 +29,9 @@ int engine_describe_break(const struct engine *engine)
     return fail(engine->error, "there was no memory for a message, so this connection has ended");
 }
 
-void engine_break(struct engine *engine, int error)
+/* Ends everything under way with this error, which every later call then returns. */
+static void engine_break(struct engine *engine, int error)
 {
-    if (engine->error)
-        return;
     engine->error = error;
     sends_cancel(engine, NULL, error);
     receives_cancel(engine, NULL, NULL, error);

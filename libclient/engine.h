@@ -97,8 +97,7 @@ int engine_check(const bugle_t *b);
 /* Drops the lock, and returns `result`. */
 int engine_leave(struct engine *engine, int result);
 
-/* Ends everything under way with this error, which every later call then returns. */
-void engine_break(struct engine *engine, int error);
+/* Leaves the text for the error that has ended the engine, and returns that. */
 int engine_describe_break(const struct engine *engine);
 
 /* Something has happened that another thread may be waiting for. */
